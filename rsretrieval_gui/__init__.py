@@ -1,0 +1,1 @@
+"""Find look-alike tiles in optical and SAR imagery."""

@@ -1,0 +1,1 @@
+"""Plain types and the root error, shared by every other package."""

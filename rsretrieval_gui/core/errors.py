@@ -1,0 +1,9 @@
+"""The errors that a user can cause, and mend."""
+
+
+class RetrievalError(Exception):
+    """A failure whose message names the thing that failed and the cause, in the user's words."""
+
+
+class WeightsUnavailableError(RetrievalError):
+    """A network's weights are neither on this machine nor reachable."""
