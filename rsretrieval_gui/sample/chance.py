@@ -1,4 +1,4 @@
-"""Randomness that depends on the seed and the place alone, so that windows agree where they meet."""
+"""Randomness that depends on the seed and the place alone, so windows agree where they meet."""
 
 import zlib
 

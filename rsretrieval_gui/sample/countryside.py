@@ -36,23 +36,22 @@ from rsretrieval_gui.sample.layout import BANK, HIGHWAY_WIDTH
 
 CROPS = np.array(
     [
-        Surface(82, 110, 62, -10, mottle=0.55),  # maize
-        Surface(104, 126, 74, -13, mottle=0.6),  # young cereal
-        Surface(68, 98, 62, -8.5, mottle=0.5),  # beet
-        Surface(124, 134, 84, -15, mottle=0.9),  # hay
-        Surface(178, 162, 116, -14.5, mottle=0.45),  # ripe wheat
-        Surface(186, 174, 140, -17, mottle=0.5),  # stubble
-        Surface(148, 124, 98, -12, mottle=0.8),  # dry soil
-        Surface(116, 98, 80, -9.5, mottle=0.8),  # ploughed soil
-        Surface(150, 146, 96, -12.5, mottle=0.6),  # barley
+        Surface(84, 106, 68, -11.5, mottle=0.55),  # maize
+        Surface(106, 122, 80, -13, mottle=0.6),  # young cereal
+        Surface(70, 94, 66, -10, mottle=0.5),  # beet
+        Surface(124, 130, 90, -15, mottle=0.9),  # hay
+        Surface(172, 158, 120, -14.5, mottle=0.45),  # ripe wheat
+        Surface(178, 168, 140, -17, mottle=0.5),  # stubble
+        Surface(144, 128, 106, -12, mottle=0.8),  # dry soil
+        Surface(114, 102, 86, -10.5, mottle=0.8),  # ploughed soil
+        Surface(146, 142, 102, -12.5, mottle=0.6),  # barley
     ]
 )
-TRACK = Surface(168, 156, 128, -18, mottle=0.7)
-WOOD = Surface(38, 52, 36, -11, height=6, mottle=1, trees=1)
+WOOD = Surface(44, 58, 40, -13, height=4, mottle=1, trees=1)
 SCRUB = Surface(78, 94, 58, -12, mottle=1, trees=0.55)
 SHORE = Surface(138, 134, 106, -15, mottle=1)
-SHALLOWS = Surface(70, 98, 90, -23, mottle=0.5, ripple=1)
-DEEP = Surface(30, 58, 72, -25, mottle=0.25, ripple=1)
+SHALLOWS = Surface(66, 88, 78, -23, mottle=0.5, ripple=1)
+DEEP = Surface(28, 52, 60, -24, mottle=0.25, ripple=1)
 
 
 def fields(room: Geometry, rng: Generator) -> Iterator[Shapes]:
@@ -69,7 +68,7 @@ def _field(parcel: Polygon, rng: Generator) -> Iterator[Shapes]:
     if not worked.is_empty:
         yield from fill(worked, crop, tone)
         rows = _rows(worked, rng.choice([3, 4, 6, 12]))
-        contrast = rng.choice([-0.13, -0.08, 0.09])
+        contrast = rng.choice([-0.2, -0.12, 0.13])
         yield paint(rows, crop, tone * (1 + contrast * rng.uniform(0.5, 1.3, len(rows))))
     border = points_of(parcel.exterior.segmentize(12))
     hedged = np.sin(np.arange(len(border) - 1) / 6 + rng.uniform(0, 7)) > rng.uniform(-0.4, 1)
@@ -79,29 +78,22 @@ def _field(parcel: Polygon, rng: Generator) -> Iterator[Shapes]:
 def _rows(area: Geometry, spacing: float) -> Points:
     """(n, 4) corners of crop rows along the area's longer side."""
     centre, size = extent(area)
-    wide = size.real > size.imag
-    step = complex(size.real, spacing) if wide else complex(spacing, size.imag)
-    ends = lattice(centre, size, step)[:, None] + (
-        size.real if wide else 1j * size.imag
-    ) * np.array([-1, 1])
+    run, across = (size.real, 1j) if size.real > size.imag else (1j * size.imag, 1)
+    ends = lattice(centre, size, run + across * spacing)[:, None] + run * np.array([-1, 1])
     rows = shapely.get_parts(shapely.intersection(shapely.linestrings(xy(ends)), area))
     rows = rows[shapely.length(rows) > 1]
-    return strokes(
-        *(points_of(shapely.get_point(rows, end)) for end in (0, -1)), spacing**0.5 / 2.5
-    )
+    start, end = (points_of(shapely.get_point(rows, index)) for index in (0, -1))
+    return strokes(start, end, spacing**0.5 / 2.5)
 
 
 def forest(room: Geometry, rng: Generator) -> Iterator[Shapes]:
     yield from fill(room, SCRUB)
     for stand in parcels(room.buffer(-4), rng, 150, skew=0.5):
-        yield from fill(stand, WOOD._replace(height=rng.uniform(5, 7)), rng.uniform(0.85, 1.25))
-        if rng.random() < 0.2:
+        yield from fill(stand, WOOD._replace(height=rng.uniform(3, 6)), rng.uniform(0.85, 1.25))
+        if rng.random() < 0.12:
             glade = stand.buffer(-44).buffer(20)
             yield from fill(glade.buffer(8), SCRUB)
             yield from fill(glade, GRASS._replace(trees=0.08))
-    for part in parcels(room, rng, 330, skew=0.5):
-        track = points_of(part.exterior.segmentize(10))
-        yield paint(ribbon(track, 1.5), TRACK, 0.75)
 
 
 def banks(water: Geometry) -> Iterator[Shapes]:

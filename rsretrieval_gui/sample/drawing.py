@@ -1,6 +1,7 @@
 """Polygons that carry a surface, and the raster of surfaces that they make."""
 
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -33,14 +34,14 @@ class Surface(NamedTuple):
 
 
 # Each property is drawn as one byte, which spans this range.
-_LOW = np.float32(Surface(0, 0, 0, backscatter=-35, height=0, mottle=0, trees=0, ripple=0))
-_HIGH = np.float32(Surface(255, 255, 255, backscatter=16, height=25, mottle=1, trees=1, ripple=1))
+_LOW = np.array(Surface(0, 0, 0, -35, height=0, mottle=0, trees=0, ripple=0), np.float32)
+_HIGH = np.array(Surface(255, 255, 255, 16, height=25, mottle=1, trees=1, ripple=1), np.float32)
 _STEP = (_HIGH - _LOW) / 255
 
-ASPHALT = Surface(84, 86, 90, -21, mottle=0.25)
-CONCRETE = Surface(158, 155, 147, -18, mottle=0.4)
+ASPHALT = Surface(84, 86, 86, -21, mottle=0.25)
+CONCRETE = Surface(156, 155, 146, -18, mottle=0.4)
 GRASS = Surface(92, 108, 68, -13, mottle=0.8)
-HEDGE = Surface(52, 70, 44, -8, height=2, mottle=1, trees=0.8)
+HEDGE = Surface(52, 70, 44, -11, height=2, mottle=1, trees=0.8)
 VEHICLES = np.array(
     [
         Surface(*colour, 1, height=1)
@@ -75,6 +76,12 @@ def fill(area: Geometry, surface: ArrayLike, tone: float = 1) -> Iterator[Shapes
         yield paint(points_of(piece.exterior)[None], surface, tone)
 
 
+def merged(drawing: Iterable[Shapes]) -> list[Shapes]:
+    """The same drawing in fewer, longer batches, which rasterise faster."""
+    runs = groupby(drawing, key=lambda shapes: shapes.outlines.shape[1])
+    return [Shapes(*map(np.concatenate, zip(*run, strict=True))) for _, run in runs]
+
+
 def rasterise(drawing: Iterable[Shapes], box: Box) -> Floats:
     """(property of Surface, row, col) float32."""
     size = box.width * SUBPIXELS, box.height * SUBPIXELS
@@ -89,4 +96,6 @@ def rasterise(drawing: Iterable[Shapes], box: Box) -> Floats:
             first.polygon(polygon, tuple(ink[:4]))
             second.polygon(polygon, tuple(ink[4:]))
     bands = np.array([band for sheet in sheets for band in sheet.reduce(SUBPIXELS).split()])
-    return bands * np.reshape(_STEP, (-1, 1, 1)) + np.reshape(_LOW, (-1, 1, 1))
+    planes = bands * _STEP[:, None, None]
+    planes += _LOW[:, None, None]
+    return planes

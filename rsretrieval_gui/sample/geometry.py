@@ -20,7 +20,7 @@ def points_of(geometry: Geometry) -> Points:
 
 def xy(points: Points) -> Floats:
     """(..., 2) coordinates, as shapely and Pillow take them."""
-    return np.stack([points.real, points.imag], axis=-1)
+    return np.ascontiguousarray(points, complex)[..., None].view(float)
 
 
 def inside(area: Geometry, points: Points) -> Bools:

@@ -16,7 +16,7 @@ from rsretrieval_gui.core.arrays import Bytes, Floats
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.sample import countryside, layout, sensors
 from rsretrieval_gui.sample.chance import dice
-from rsretrieval_gui.sample.drawing import GRASS, Shapes, fill, rasterise
+from rsretrieval_gui.sample.drawing import GRASS, Shapes, fill, merged, rasterise
 from rsretrieval_gui.sample.geometry import pieces
 from rsretrieval_gui.sample.industry import industry
 from rsretrieval_gui.sample.layout import CLASSES, Cell
@@ -103,7 +103,7 @@ def _block_cover(block: Box, seed: int) -> Bytes:
     # A lake lies in a wood.
     areas = [(outline, "forest" if name == "water" else name) for name, outline, _ in districts]
     areas += [(water, "water") for water in _waters(block, seed)]
-    sheet = Image.new("L", (BLOCK, BLOCK), CLASSES.index("forest"))
+    sheet = Image.new("L", (block.width, block.height), CLASSES.index("forest"))
     for area, name in areas:
         for piece in pieces(area):
             corners = np.floor(shapely.get_coordinates(piece.exterior)) - (block.col, block.row)
@@ -133,7 +133,7 @@ def _furnished(seed: int, cell: Cell) -> list[Shapes]:
     name, outline, room = layout.district(seed, cell)
     if name == "water":
         return list(fill(outline, countryside.WOOD))
-    return list(FURNISH[name](room, dice(seed, name, *cell)))
+    return merged(FURNISH[name](room, dice(seed, name, *cell)))
 
 
 @lru_cache(maxsize=16)

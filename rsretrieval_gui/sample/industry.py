@@ -32,7 +32,7 @@ from rsretrieval_gui.sample.geometry import (
 )
 
 YARDS = np.array(
-    [CONCRETE, Surface(118, 118, 118, -19, mottle=0.55), Surface(142, 136, 124, -15, mottle=0.7)]
+    [CONCRETE, Surface(116, 117, 114, -19, mottle=0.55), Surface(140, 136, 122, -15, mottle=0.7)]
 )
 ROOFS = [
     (226, 226, 222),
@@ -42,8 +42,8 @@ ROOFS = [
     (168, 168, 164),
     (142, 146, 150),
     (104, 106, 112),
-    (134, 154, 174),
-    (160, 130, 114),
+    (140, 156, 170),
+    (156, 134, 120),
 ]
 CONTAINERS = np.array(
     [
@@ -81,9 +81,9 @@ def _estate(area: Geometry, rng: Generator) -> Iterator[Shapes]:
 def _lot(lot: Polygon, rng: Generator) -> Iterator[Shapes]:
     """Build on the largest upright rectangle that a few tries find, then on what is left."""
     centre, size = extent(lot)
-    if min(size.real, size.imag) < 16 or lot.area < 450:
+    if min(size.real, size.imag) < 16 or lot.area < 600:
         return
-    trims = rng.uniform(0, 0.45, (60, 4)) * (rng.random((60, 4)) < 0.55) + 0.01
+    trims = rng.uniform(0, 0.45, (40, 4)) * (rng.random((40, 4)) < 0.55) + 0.01
     sites = shapely.box(*(lot.bounds + trims * [size.real, size.imag, -size.real, -size.imag]).T)
     shapely.prepare(lot)
     sites = sites[shapely.contains(lot, sites)]
@@ -114,7 +114,8 @@ def _warehouse(centre: complex, size: complex, rng: Generator) -> Iterator[Shape
         docks = lattice(centre + front * (width / 2 + 5), complex(length, 1), 3 + 1j)
         yield paint(rectangles(docks[rng.random(len(docks)) < 0.5], 1j, 8.5, 1.2), TRAILER)
 
-    roof = Surface(*rng.choice(ROOFS), rng.uniform(-13, -3), rng.uniform(7, 12), mottle=0.22)
+    red, green, blue = rng.choice(ROOFS)
+    roof = Surface(red, green, blue, rng.uniform(-17, -5), rng.uniform(7, 12), mottle=0.22)
     yield paint(rectangles(centre, 1, length, width), roof, 0.9)
     spans = max(2, round(width / rng.choice([5, 9, 40])))
     slopes = centre + 1j * ((np.arange(spans) + 0.5) / spans - 0.5) * (width - 1)

@@ -133,8 +133,8 @@ def _site(seed: int, cell: Cell) -> complex:
 def _lake_cell(seed: int, region: Cell) -> Cell:
     """The cell in the region's upper left that highways disturb least."""
     col, row = region
-    lines = highways(seed, Box(col * REGION, row * REGION, REGION, REGION))
-    roads = np.concatenate(lines)
+    around = Box(col * REGION, row * REGION, REGION, REGION).padded(REACH)
+    roads = np.concatenate(highways(seed, around))
     cells = [(col * COLS + i, row * ROWS + j) for i, j in product(range(2), range(3))]
     return max(cells, key=lambda cell: abs(roads - _site(seed, cell)).min())
 
@@ -158,14 +158,17 @@ def _deal(seed: int, region: Cell) -> dict[Cell, str]:
 
 
 def _lake(seed: int, cell: Cell, room: Geometry) -> Polygon:
-    """The largest free part of a district, rounded, with a ragged shore."""
-    basin = max(pieces(room.buffer(-75).buffer(58)), key=lambda piece: piece.area)
-    shore = points_of(basin.exterior.segmentize(3))
+    """The largest free part of a district, rounded, with headlands and a ragged shore."""
+    basin = max(pieces(room.buffer(-75).buffer(58)), key=shapely.area)
     rng = dice(seed, "shore", *cell)
+    capes = shapely.points(xy(rng.choice(points_of(basin.exterior.segmentize(9)), 6)))
+    headlands = shapely.union_all(shapely.buffer(capes, rng.uniform(25, 65, len(capes))))
+    basin = max(pieces((basin - headlands).buffer(-22).buffer(22)), key=shapely.area)
+    shore = points_of(basin.exterior.segmentize(3))
     for _ in range(5):
         heading = np.exp(2j * np.pi * rng.random())
         shore = shore + 1j * heading * wander(rng, (shore / heading).real, (150, 5), (47, 1.6))
-    return max(pieces(Polygon(xy(shore)).buffer(0) & room), key=lambda piece: piece.area)
+    return max(pieces(Polygon(xy(shore)).buffer(0) & room), key=shapely.area)
 
 
 @lru_cache(maxsize=64)

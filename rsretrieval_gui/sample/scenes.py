@@ -22,7 +22,7 @@ from rsretrieval_gui.sample.layout import CLASSES
 CRS = "EPSG:32709"
 TRANSFORM = Affine(1.5, 0, 500_000, 0, -1.5, 5_000_000)
 SWATH = 6 * BLOCK
-"""Wide scenes are written in swaths, so that a district is still cached when the next row needs it."""
+"""Wide scenes are written in swaths, so that the next row finds its districts still cached."""
 
 
 @dataclass(frozen=True)
@@ -58,13 +58,13 @@ class Sample:
             if district.name == name and area and min(area.width, area.height) >= side:
                 found.append(self._purest(area, district, side))
         chosen: list[Box] = []
-        for purity, box in sorted(found, key=lambda example: -example[0]):
-            if purity > 0.5 and not any(box.intersection(other) for other in chosen):
+        for impurity, _, box in sorted(found):
+            if impurity < 0.5 and not any(box.intersection(other) for other in chosen):
                 chosen.append(box)
         return chosen
 
-    def _purest(self, area: Box, district: layout.District, side: int) -> tuple[float, Box]:
-        """The area's purest square and its purity. Of equals, the nearest the district's heart."""
+    def _purest(self, area: Box, district: layout.District, side: int) -> tuple[float, float, Box]:
+        """The area's best square, after its share of other classes and its distance off centre."""
         own = self.cover(area) == CLASSES.index(district.name)
         total = np.pad(own, (1, 0)).cumsum(0, dtype=np.int32).cumsum(1)
         strips = total[side:] - total[:-side]
@@ -72,8 +72,10 @@ class Sample:
         rows, cols = np.nonzero(counts == counts.max())
         rows, cols = rows + area.row, cols + area.col
         heart = district.room.centroid
-        best = np.hypot(cols + side / 2 - heart.x, rows + side / 2 - heart.y).argmin()
-        return counts.max() / side**2, Box(int(cols[best]), int(rows[best]), side, side)
+        distance = np.hypot(cols + side / 2 - heart.x, rows + side / 2 - heart.y)
+        best = distance.argmin()
+        box = Box(int(cols[best]), int(rows[best]), side, side)
+        return 1 - counts.max() / side**2, distance[best], box
 
 
 def write_sample(

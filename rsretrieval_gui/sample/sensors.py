@@ -6,16 +6,16 @@ from numpy.random import Generator
 from rsretrieval_gui.core.arrays import Bytes, Floats
 from rsretrieval_gui.sample.textures import Textures
 
-HALO = 24
+HALO = 20
 """Pixels this near the edge of a rendered block are wrong: a shadow may come from beyond it."""
 SUN = complex(-0.6, -0.8)
 """Towards the sun. From the upper left, relief reads as relief and not as hollows."""
-SUN_SLOPE = 1.7
+SUN_SLOPE = 1.25
 """Metres that a ray of sun falls in a pixel."""
-RADAR_SLOPE = 1.6
+RADAR_SLOPE = 1.2
 """The same for the radar's beam, which comes from the west."""
-LOOKS = 4
-NOISE_FLOOR = 10**-2.8
+LOOKS = 3
+NOISE_FLOOR = 10**-2.7
 
 
 def _colour(red: float, green: float, blue: float) -> Floats:
@@ -39,20 +39,20 @@ class Landscape:
         """1 under a tree's crown, else 0."""
         self.slope = (across + 1j * down) / (radius + 1e-3)
         """Which way a crown's surface faces: 0 at its top, of length 1 at its rim."""
-        dome = 3.5 + radius * (2 - 1.1 * abs(self.slope) ** 2)
+        dome = 1.5 + 3 * luck + radius * (2.1 - 1.1 * abs(self.slope) ** 2)
         self.height = np.maximum(self.built, self.crown * dome)
-        self.wooded = trees**4
-        self.hillside = _slope(textures.hills, 1 + 1j) * 22 * self.wooded
+        self.hillside = np.tanh(_slope(textures.hills, 1 + 1j) * 22) * 0.3 * (trees > 0.95)
+        """How much more light the forest's hills catch than level ground."""
 
 
 def photograph(land: Landscape) -> Bytes:
     """(3, row, col)."""
     grain, patches, hills, waves, _ = land.textures
-    ground = land.colour * (1 + land.mottle * (patches * _colour(0.1, 0.07, 0.07) + 0.055 * grain))
-    ground += land.ripple * (waves * (1.3 + 0.5 * hills) + hills * _colour(0.8, 1.6, 1.2))
+    ground = land.colour * (1 + land.mottle * (patches * _colour(0.09, 0.07, 0.08) + 0.055 * grain))
+    ground += land.ripple * (waves * (2 + 0.7 * hills) + hills * _colour(1.6, 2.6, 1.8))
 
-    conifer = (0.45 + 0.3 * patches + 0.15 * hills + 0.7 * (land.hue - 0.5)).clip(0, 1)
-    leaves = _colour(80, 100, 54) + conifer * _colour(-36, -30, -4)
+    conifer = (0.5 + 0.2 * patches + 0.12 * hills + 0.8 * (land.hue - 0.5)).clip(0, 1)
+    leaves = _colour(82, 98, 58) + conifer * _colour(-34, -28, -8)
     leaves *= 1 + 0.3 * (land.slope / SUN).real + 0.08 * grain
     colour = ground + land.crown * (leaves - ground)
 
@@ -67,14 +67,14 @@ def echo(land: Landscape) -> Floats:
     grain, patches, hills, waves, _ = land.textures
     ground = land.backscatter + land.mottle * (0.8 * patches + 0.6 * grain)
     ground += land.ripple * (0.7 * waves + hills)
-    leaves = -7.5 - 3 * land.slope.real + 2 * (land.hue - 0.5)
-    decibels = ground + land.crown * (leaves - ground) + 9 * land.hillside
+    leaves = -10.5 - 4 * land.slope.real + 2 * (land.hue - 0.5)
+    decibels = ground + land.crown * (leaves - ground) + 11 * land.hillside
     power = np.exp(decibels * 0.2303) * (1 - 0.97 * _shadow(land.height, -1, RADAR_SLOPE))
 
     # A wall and the ground before it make a corner reflector, strongest when square to the beam.
     facing, sideways = _slope(land.built, 1).clip(0), _slope(land.built, 1j)
     square = facing**2 / (facing**2 + sideways**2 + 0.1)
-    walls = facing * (0.06 + 0.5 * square**3) * np.exp(0.9 * grain)
+    walls = facing * (0.2 + 1.2 * square**3) * np.exp(1.2 * grain)
     power += walls * (1 - land.mottle) ** 2 * (1 - land.crown)
     return _blur(power, 0.17) + NOISE_FLOOR
 
@@ -96,7 +96,7 @@ def _slope(plane: Floats, step: complex) -> Floats:
 def _shadow(height: Floats, towards: complex, slope: float) -> Floats:
     """From 0 where a ray from `towards` reaches the surface, to 1 where it is well blocked."""
     horizon = height.copy()
-    for distance in range(1, 9):
+    for distance in range(1, 11):
         np.maximum(horizon, _moved(height, towards * distance) - slope * distance, out=horizon)
     return ((horizon - height) / slope).clip(0, 1)
 

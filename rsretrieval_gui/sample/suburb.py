@@ -77,7 +77,7 @@ def _neighbourhood(area: Polygon, rng: Generator) -> Iterator[Shapes]:
     grid = lattice(0, size + 90 + 140j, complex(frontage, block))
     number = np.floor(grid.real / frontage + 0.25) + 4 * (np.floor(grid.imag / block + 0.25) // 2)
     crossing = number % rng.integers(9, 14) == 0
-    curve, bend = rng.bit_generator.random_raw(), rng.uniform(0, 20)
+    curve, bend = rng.integers(2**32), rng.uniform(0, 20)
 
     def place(points: Points) -> Points:
         sway = wander(np.random.default_rng(curve), points.real, (420, bend))
@@ -91,7 +91,8 @@ def _neighbourhood(area: Polygon, rng: Generator) -> Iterator[Shapes]:
     yield from _lots(kerb[built], along[built], frontage, block / 2, rng)
 
     lanes = place(grid[crossing, None] + 1j * np.linspace(0, block, 6))
-    start, end = np.append(start, lanes[:, :-1]), np.append(end, lanes[:, 1:])
+    start = np.concatenate([start, lanes[:, :-1].ravel()])
+    end = np.concatenate([end, lanes[:, 1:].ravel()])
     paved = inside(area.buffer(2), (start + end) / 2)
     yield paint(strokes(start[paved], end[paved], STREET_WIDTH + 2), CONCRETE, 0.92)
     yield paint(
