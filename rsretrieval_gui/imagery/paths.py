@@ -1,0 +1,69 @@
+"""Where a scene's files are. An archive counts as a folder: ``download.zip/a/scene.tif``."""
+
+import os
+import re
+import tarfile
+import zipfile
+import zlib
+from pathlib import Path
+
+from rsretrieval_gui.core.errors import RetrievalError
+
+ARCHIVE = re.compile(r"\.(zip|tar|tgz|tar\.gz)$", re.IGNORECASE)
+JUNK = re.compile(r"\.|__MACOSX$|Thumbs\.db$|desktop\.ini$", re.IGNORECASE)
+
+
+def is_url(path: str) -> bool:
+    return path.lower().startswith(("http://", "https://"))
+
+
+def resolve(path: str, relative: str) -> str:
+    """The file that `relative` names, seen from a scene's `path`, which may itself be a file."""
+    return path if is_url(path) else os.path.normpath(Path(path, relative))
+
+
+def relative_to(path: str, file: str) -> str:
+    """The inverse of `resolve`."""
+    return "." if is_url(path) else Path(os.path.relpath(file, path)).as_posix()
+
+
+def on_disk(path: str) -> Path:
+    """The archive that holds `path`, or else `path` itself."""
+    archives = (p for p in Path(path).parents if ARCHIVE.search(p.name) and p.is_file())
+    return next(archives, Path(path))
+
+
+def walk(folder: str, *, deep: bool = True) -> dict[str, int]:
+    """The size in bytes of each file under `folder`, by relative POSIX path, less hidden files."""
+    sizes = {}
+    pending, seen = [""], set()
+    while pending:
+        prefix = pending.pop()
+        # Collections are often put together from links, which may form a loop.
+        if (real := Path(folder, prefix).resolve()) in seen:
+            continue
+        seen.add(real)
+        with os.scandir(real) as entries:
+            for entry in entries:
+                if JUNK.match(entry.name):
+                    continue
+                if entry.is_file():
+                    sizes[prefix + entry.name] = entry.stat().st_size
+                elif deep and entry.is_dir() and os.access(entry, os.R_OK | os.X_OK):
+                    pending.append(f"{prefix}{entry.name}/")
+    return sizes
+
+
+def members(archive: Path) -> list[str]:
+    """The full paths of the files in an archive, less hidden ones and any that lead out of it."""
+    try:
+        if archive.suffix.lower() == ".zip":
+            with zipfile.ZipFile(archive) as zipped:
+                names = [entry.filename for entry in zipped.infolist() if not entry.is_dir()]
+        else:
+            with tarfile.open(archive) as tar:
+                names = [entry.name for entry in tar if entry.isfile()]
+    except (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError) as error:
+        raise RetrievalError(f"Could not open {archive}: it is damaged or cut short.") from error
+    inside = (Path(name.lstrip("/")) for name in names)
+    return sorted(str(archive / p) for p in inside if not any(map(JUNK.match, p.parts)))

@@ -1,0 +1,145 @@
+"""The stored numbers of an open scene, and which of them are missing."""
+
+import math
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from itertools import pairwise, product
+from typing import Any, Literal
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from rsretrieval_gui.core.arrays import Bools
+from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.core.shapes import Box
+from rsretrieval_gui.imagery.gdal import Dataset, open_dataset, reading
+
+Values = NDArray[Any]
+"""(band, row, col), in the source's own type."""
+Shape = tuple[int, int]
+"""(rows, cols)."""
+
+SKETCH_BYTES = 96 << 20
+"""About how much compressed imagery can be decoded in half a second."""
+
+
+class Missing(Struct, frozen=True, omit_defaults=True):
+    """How a source marks pixels without data. NaN and infinity always do."""
+
+    fill: float | None = None
+    mask: Literal["alpha", "stored"] | None = None
+    """The last band, or a mask that is stored with the dataset."""
+
+
+class Raster:
+    """One dataset, or one for each band. For use by one thread at a time."""
+
+    def __init__(self, paths: Sequence[str], part: int | None = None) -> None:
+        self.paths = paths
+        with reading(paths[0]), ExitStack() as stack:
+            self.datasets = [stack.enter_context(closing(open_dataset(p, part))) for p in paths]
+            self.first: Dataset = self.datasets[0]
+            for path, dataset in zip(paths, self.datasets, strict=True):
+                if not dataset.count:
+                    raise RetrievalError(f"Could not open {path}: it holds no single image.")
+                if dataset.shape != self.first.shape:
+                    raise RetrievalError(f"{path} differs in size from the scene's other bands.")
+            self.close = stack.pop_all().close
+        self.bands: list[tuple[int, int]] = [
+            (layer, band) for layer, dataset in enumerate(self.datasets) for band in dataset.indexes
+        ]
+        """For each band of the scene: its dataset, and its number in that dataset."""
+        self.box = Box(0, 0, self.first.width, self.first.height)
+        self.dtype: str = self.first.dtypes[0]
+
+    @property
+    def overviews(self) -> list[int]:
+        """The reductions that are stored. A JPEG lists some, but decodes everything for them."""
+        with reading(self.paths[0]):
+            return [] if self.first.driver == "JPEG" else self.first.overviews(1)
+
+    @property
+    def striped(self) -> bool:
+        """Whether reading any pixel of a row costs as much as reading the row."""
+        return self.first.block_shapes[0][1] >= self.box.width or self.first.driver == "TIL"
+
+    def read(
+        self, bands: Sequence[int], missing: Missing, box: Box, shape: Shape | None = None
+    ) -> tuple[Values, Bools]:
+        """Bands (from 1) and validity in a box inside the raster, decimated to `shape`."""
+        window = (box.row, box.bottom), (box.col, box.right)
+        shape = shape or (box.height, box.width)
+
+        def fetch(layer: int, indexes: list[int]) -> Values:
+            with reading(self.paths[layer]):
+                size = len(indexes), *shape
+                return self.datasets[layer].read(indexes, window=window, out_shape=size)
+
+        if max(bands) > len(self.bands):
+            raise RetrievalError(f"{self.paths[0]} has no band {max(bands)}.")
+        places = [self.bands[band - 1] for band in bands]
+        if len(self.datasets) == 1 and len(set(self.first.dtypes)) == 1:
+            values = fetch(0, list(bands))
+        else:
+            values = np.concatenate([fetch(layer, [band]) for layer, band in places])
+
+        valid = valid_pixels(values, missing.fill)
+        if missing.mask == "alpha":
+            valid &= fetch(0, [self.first.count])[0] > 0
+        elif missing.mask == "stored":
+            with reading(self.paths[0]):
+                valid &= self.first.read_masks(1, window=window, out_shape=shape) > 0
+        return values, valid
+
+    def sketch(
+        self, bands: Sequence[int], missing: Missing, box: Box, shape: Shape
+    ) -> tuple[Values, Bools]:
+        """Like `read`, in bounded time: where the box spans too many blocks, a spread of them
+        stand in for their neighbours."""
+        rows, cols = shape
+        block_rows, block_cols = self.first.block_shapes[0]
+        step = max([1, *(f for f in self.overviews if f <= 1.01 * box.width / cols)])
+        down = min(rows, math.ceil(box.height / step / block_rows))
+        across = min(cols, math.ceil(box.width / step / block_cols))
+        depth = len(self.bands) * (4 if "complex" in self.dtype else np.dtype(self.dtype).itemsize)
+        excess = down * across * block_rows * block_cols * depth / SKETCH_BYTES
+        direct = self.first.driver == "GTiff" and not self.first.compression
+        # A PNG or JPEG has to be decoded from its first row whichever rows are wanted.
+        if excess <= 1 or direct or self.first.driver in ("PNG", "JPEG"):
+            return self.read(bands, missing, box, shape)
+
+        fewer = max(1, round(across / math.sqrt(excess)))
+        down, across = max(1, min(down, int(down * across / excess / fewer))), fewer
+        row_cells = _cells(box.row, box.height, rows, down, block_rows * step)
+        col_cells = _cells(box.col, box.width, cols, across, block_cols * step)
+        pieces = [
+            self.read(bands, missing, Box(col, row, width, height), (tall, wide))
+            for (row, height, tall), (col, width, wide) in product(row_cells, col_cells)
+        ]
+        grid = [pieces[start : start + across] for start in range(0, len(pieces), across)]
+        values, valid = (np.block([[piece[i] for piece in line] for line in grid]) for i in (0, 1))
+        return values, valid
+
+
+def valid_pixels(values: Values, fill: float | None) -> Bools:
+    valid = np.ones(values.shape[1:], bool)
+    if values.dtype.kind in "fc":
+        valid &= np.isfinite(values).all(0)
+    if fill is not None:
+        # A whole number compares in the band's own type, which is several times faster.
+        filled = values == (int(fill) if values.dtype.kind in "iu" and fill % 1 == 0 else fill)
+        # 0 and 255 are also real values of a single band: a shadow, or a white roof.
+        valid &= ~(filled.all(0) if fill == 0 or values.dtype == np.uint8 else filled.any(0))
+    return valid
+
+
+def _cells(start: int, length: int, out: int, count: int, block: int) -> list[tuple[int, int, int]]:
+    """Cut a span into `count` cells, and give for each the start and length of the block in its
+    middle, and the cell's share of `out` pixels."""
+    cells = []
+    for low, high in pairwise(out * i // count for i in range(count + 1)):
+        edge = (start + (low + high) * length // (2 * out)) // block * block
+        first, last = max(edge, start), min(edge + block, start + length)
+        cells.append((first, last - first, high - low))
+    return cells

@@ -1,0 +1,125 @@
+"""The record of an opened scene: all that a reader needs, and nothing that can run."""
+
+import hashlib
+from contextlib import closing
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.core.shapes import Box, Point
+from rsretrieval_gui.imagery.gdal import open_dataset, reading
+from rsretrieval_gui.imagery.georef import Georef, read_georef
+from rsretrieval_gui.imagery.paths import resolve
+from rsretrieval_gui.imagery.raster import Missing
+from rsretrieval_gui.imagery.scaling import Scaling
+
+Kind = Literal["optical", "sar", "other"]
+Bands = tuple[int, int, int]
+Positive = Annotated[int, Meta(gt=0)]
+
+
+class Chips(Struct, frozen=True):
+    """A folder of small images laid out as a contact sheet, row by row."""
+
+    files: tuple[str, ...]
+    """Relative POSIX paths, sorted."""
+    size: Positive
+    """The side of a square slot. Each chip is resized to fill its slot."""
+    columns: Positive
+
+    def box(self, index: int) -> Box:
+        row, col = divmod(index, self.columns)
+        return Box(col * self.size, row * self.size, self.size, self.size)
+
+    def at(self, col: float, row: float) -> int | None:
+        """The chip under a point of the sheet."""
+        across, down = int(col // self.size), int(row // self.size)
+        index = down * self.columns + across
+        return index if 0 <= across < self.columns and 0 <= index < len(self.files) else None
+
+
+class Stamp(Struct, frozen=True):
+    """What the source's files were like when the scene was described."""
+
+    files: tuple[str, ...]
+    """Relative to the scene's path; none for a URL or a folder of chips."""
+    content: str
+    """A hash of their sizes and bytes, which a copy keeps."""
+    times: str
+    """A hash of their sizes and times. While it holds, their bytes need no reading."""
+
+
+class Scene(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One raster, or one sheet of chips. Replacing `path` relocates it."""
+
+    name: str
+    path: str
+    """The absolute path or URL that was opened. It may lead into an archive."""
+    kind: Kind
+    modality: str
+    width: Positive
+    height: Positive
+    bands: Positive
+    dtype: str
+    rgb_bands: Bands
+    """The bands, from 1, that are read as red, green and blue."""
+    valid_fraction: float
+    scaling: Scaling
+    stamp: Stamp
+    missing: Missing = Missing()
+    layers: tuple[str, ...] = (".",)
+    """The file to open, or one file per band, relative to `path`."""
+    part: int | None = None
+    """Which of a container's subdatasets is the image."""
+    date: str | None = None
+    georef: Georef = Georef()
+    notes: tuple[str, ...] = ()
+    chips: Chips | None = None
+
+    @property
+    def box(self) -> Box:
+        return Box(0, 0, self.width, self.height)
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes when, and only when, the pixels that a reader returns may change."""
+        source = self.stamp.content, self.part, self.width, self.height
+        recipe = msgspec.json.encode((source, self.rgb_bands, self.scaling, self.missing))
+        return hashlib.sha256(recipe).hexdigest()[:16]
+
+    @property
+    def center_lonlat(self) -> tuple[float, float] | None:
+        """The position of the middle of the middle pixel. A sheet of chips has none."""
+        if self.chips:
+            return None
+        return self.lonlat((self.width // 2 + 0.5, self.height // 2 + 0.5))
+
+    def lonlat(self, point: Point) -> tuple[float, float] | None:
+        """The position of (col, row), if known. On a sheet of chips this opens the chip."""
+        georef = self.georef
+        if self.chips and (index := self.chips.at(*point)) is not None:
+            georef, slot = self.chip_georef(index), self.chips.box(index)
+            point = (
+                (point[0] - slot.col) / slot.width * 2 * georef.centre[0],
+                (point[1] - slot.row) / slot.height * 2 * georef.centre[1],
+            )
+        if not georef.located:
+            return None
+        lon, lat = georef.to_lonlat(point)[0].tolist()
+        return (lon, lat) if abs(lat) <= 90 else None
+
+    def chip_path(self, index: int) -> str:
+        if not self.chips:
+            raise RetrievalError(f"{self.name} is not a folder of chips.")
+        return resolve(self.path, self.chips.files[index])
+
+    def chip_georef(self, index: int) -> Georef:
+        """A chip's georeferencing, in that file's own pixels; none if it can't be read."""
+        path = self.chip_path(index)
+        try:
+            with reading(path), closing(open_dataset(path)) as dataset:
+                return read_georef(dataset)[0]
+        except RetrievalError:
+            return Georef()
