@@ -9,6 +9,8 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bytes = NDArray[np.uint8]
 Bools = NDArray[np.bool_]
+Arrays = dict[str, NDArray[Any]]
+"""What a method has learned, as it is saved in a safetensors file."""
 
 
 class Pixels(NamedTuple):

@@ -12,9 +12,11 @@ DRAFT_PREFIX = ".draft-"
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[Path]:
+def writing(path: Path, *, parents: bool = False) -> Iterator[Path]:
     """Yield a draft path with the same file name; on success, sync it and move it to `path`."""
     try:
+        if parents:
+            path.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=DRAFT_PREFIX, dir=path.parent) as folder:
             draft = Path(folder, path.name)
             yield draft

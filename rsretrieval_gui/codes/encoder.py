@@ -1,0 +1,46 @@
+"""The encoder slot."""
+
+from typing import ClassVar, NamedTuple
+
+from msgspec import Struct
+
+from rsretrieval_gui.core.arrays import Arrays, Floats, Ints
+from rsretrieval_gui.core.registry import Slot
+from rsretrieval_gui.core.steps import Steps
+from rsretrieval_gui.features.device import Device
+
+
+class Examples(NamedTuple):
+    """What an encoder learns from. Vectors are centred and of unit length."""
+
+    vectors: Floats
+    """(n, channels), the labelled ones."""
+    labels: Ints
+    """(n,) classes, numbered from 0."""
+    unlabelled: Floats
+    """(m, channels): other tiles, which may be of any class or of none. May be empty."""
+
+
+class Encoder(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A way to turn vectors into short codes. Its fields are its settings."""
+
+    title: ClassVar[str]
+    supervised: ClassVar[bool]
+    binary: ClassVar[bool] = True
+    """Whether the code is the sign of what `encode` returns, or those numbers themselves."""
+    baseline: ClassVar[bool] = False
+    """Whether it exists for comparison only, and stays out of the analyst's way."""
+
+    bits: int = 64
+    """The code's length: bits, or numbers for a code that is not binary."""
+
+    def fit(self, examples: Examples, device: Device) -> Steps[Arrays]:
+        """Learn from `examples`. The same examples always give the same result."""
+        raise NotImplementedError
+
+    def encode(self, learned: Arrays, vectors: Floats) -> Floats:
+        """(n, bits) codes, with numpy alone."""
+        raise NotImplementedError
+
+
+ENCODERS = Slot[type[Encoder]]("encoders")

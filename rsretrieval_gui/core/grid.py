@@ -1,0 +1,120 @@
+"""The lattice of cells on which a scene's features are stored.
+
+A *window* is a box of cells. Windows travel as an (n, 4) array of col, row, width, height.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+
+from rsretrieval_gui.core.arrays import Floats, Ints
+from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.core.shapes import Box
+
+
+class Tiling(Struct, frozen=True):
+    """The side of a tile and the step between tiles, in pixels."""
+
+    tile: int = 192
+    stride: int = 96
+
+    def __post_init__(self) -> None:
+        if not 8 <= self.stride <= self.tile <= 4096:
+            raise RetrievalError(
+                f"A tile of {self.tile} px at stride {self.stride} can't be used: both must lie "
+                "between 8 and 4096, and a stride above the tile size would leave gaps."
+            )
+
+
+class Grid(NamedTuple):
+    width: int
+    height: int
+    """The scene's size in source pixels."""
+    cell_width: float
+    cell_height: float
+    """A cell's size in source pixels. They differ where pixels are not square on the ground."""
+
+    @property
+    def cells(self) -> Box:
+        """All cells. Those on the right and bottom edges may reach past the scene."""
+        cols, rows = self.width / self.cell_width, self.height / self.cell_height
+        return Box(0, 0, math.ceil(cols - 1e-6), math.ceil(rows - 1e-6))
+
+    def to_cells(self, points: Floats) -> Floats:
+        """(n, 2) source positions as fractional cell positions."""
+        return points / (self.cell_width, self.cell_height)
+
+    def span(self, window: Box) -> Box:
+        """The source pixels under `window`, not clipped to the scene."""
+        col, row = round(window.col * self.cell_width), round(window.row * self.cell_height)
+        right, bottom = window.right * self.cell_width, window.bottom * self.cell_height
+        return Box(col, row, round(right) - col, round(bottom) - row)
+
+    def box(self, window: Box) -> Box:
+        """The source pixels under `window` that lie in the scene."""
+        span = self.span(window)
+        return Box(
+            span.col,
+            span.row,
+            min(span.width, self.width - span.col),
+            min(span.height, self.height - span.row),
+        )
+
+    def window(self, box: Box) -> Box:
+        """The smallest window that holds the part of `box` inside the scene."""
+        slack = 0.51  # `span` rounds to whole pixels, which must not pull in another cell.
+        col = max(0, math.floor((box.col + slack) / self.cell_width))
+        row = max(0, math.floor((box.row + slack) / self.cell_height))
+        right = min(self.cells.width, math.ceil((box.right - slack) / self.cell_width))
+        bottom = min(self.cells.height, math.ceil((box.bottom - slack) / self.cell_height))
+        col, row = min(col, self.cells.width - 1), min(row, self.cells.height - 1)
+        return Box(col, row, max(1, right - col), max(1, bottom - row))
+
+    def lattice(self, size: tuple[float, float], step: float) -> "Lattice":
+        """Windows of about `size` (cols, rows), `step` times their size apart."""
+        axes = []
+        for wanted, length in zip(size, self.cells[2:], strict=True):
+            side = min(max(1, round(wanted)), length)
+            starts = np.arange(0, length - side + 1, max(1, math.floor(side * step + 1e-6)))
+            axes.append((np.union1d(starts, [length - side]), side))
+        (cols, width), (rows, height) = axes
+        return Lattice(cols, rows, width, height)
+
+
+class Lattice(NamedTuple):
+    """Equal windows at regular steps, the last ones flush with the far edges. Row-major."""
+
+    cols: Ints
+    rows: Ints
+    width: int
+    height: int
+
+    @property
+    def size(self) -> int:
+        return len(self.cols) * len(self.rows)
+
+    def windows(self, numbers: Ints | None = None) -> Ints:
+        rows, cols = np.divmod(np.arange(self.size) if numbers is None else numbers, len(self.cols))
+        return np.column_stack(
+            np.broadcast_arrays(self.cols[cols], self.rows[rows], self.width, self.height)
+        )
+
+    def nearest(self, centres: Floats) -> Ints:
+        """The number of the window whose centre is nearest to each (n, 2) cell position."""
+        col = np.searchsorted((self.cols[1:] + self.cols[:-1] + self.width) / 2, centres[:, 0])
+        row = np.searchsorted((self.rows[1:] + self.rows[:-1] + self.height) / 2, centres[:, 1])
+        return row * len(self.cols) + col
+
+
+def centres(windows: Ints) -> Floats:
+    return windows[:, :2] + windows[:, 2:] / 2
+
+
+def overlapping(windows: Ints, box: Box) -> np.ndarray:
+    """Which of `windows` share a cell with `box`."""
+    col, row, width, height = windows.T
+    return (
+        (col < box.right) & (col + width > box.col) & (row < box.bottom) & (row + height > box.row)
+    )

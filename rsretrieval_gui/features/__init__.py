@@ -1,0 +1,1 @@
+"""Extractors: pixels into feature maps. Arrays in, arrays out."""

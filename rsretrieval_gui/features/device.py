@@ -1,0 +1,69 @@
+"""Where the computing is done, and at what precision."""
+
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from rsretrieval_gui.core.arrays import Bytes
+from rsretrieval_gui.core.errors import RetrievalError
+
+if TYPE_CHECKING:
+    import torch
+
+
+class Device(NamedTuple):
+    name: str
+    """As torch spells it: cpu, mps, cuda, cuda:1."""
+    precision: Literal["float32", "bfloat16", "float16"]
+    note: str = ""
+    """Why a GPU is not in use, where one was expected."""
+
+    def __str__(self) -> str:
+        short = {"float32": "fp32", "bfloat16": "bf16", "float16": "fp16"}[self.precision]
+        return f"{self.name.upper()}, {short}" + (f" ({self.note})" if self.note else "")
+
+    @property
+    def batch_pixels(self) -> int:
+        """Pixels per call: few enough for a processor's cache, or enough to fill a GPU."""
+        return 600_000 if self.name == "cpu" else 24_000_000
+
+    @property
+    def dtype(self) -> "torch.dtype":
+        import torch
+
+        return getattr(torch, self.precision)
+
+    def tensor(self, pictures: Bytes) -> "torch.Tensor":
+        """`pictures` on this device, still as bytes: a quarter of the traffic of floats."""
+        import torch
+
+        host = torch.from_numpy(pictures)
+        if self.name.startswith("cuda"):
+            return host.pin_memory().to(self.name, non_blocking=True)
+        return host.to(self.name)
+
+
+def choose_device(name: str | None = None) -> Device:
+    """The device called `name`, or else the fastest one that works."""
+    import torch
+
+    if name not in (None, "auto", "cpu"):
+        return _gpu(str(name))
+    note = ""
+    if name != "cpu" and (found := torch.accelerator.current_accelerator(check_available=True)):
+        try:
+            return _gpu(found.type)
+        except RetrievalError as error:
+            note = str(error)
+    abilities = torch.cpu.get_capabilities()
+    has_bf16 = abilities.get("avx512_bf16") or abilities.get("amx_bf16")
+    return Device("cpu", "bfloat16" if has_bf16 else "float32", note)
+
+
+def _gpu(name: str) -> Device:
+    import torch
+
+    try:
+        torch.ones(1, device=name).add(1).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:  # Which one depends on the build.
+        cause = str(error).splitlines()[0].split(". ")[0]
+        raise RetrievalError(f"The device '{name}' can't be used: {cause}.") from error
+    return Device(name, "float16")

@@ -1,0 +1,53 @@
+"""The extractor slot."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from rsretrieval_gui.core.arrays import Bytes, Floats
+from rsretrieval_gui.core.grid import Tiling
+from rsretrieval_gui.core.registry import Slot
+from rsretrieval_gui.core.steps import Steps
+from rsretrieval_gui.features.device import Device
+
+
+class Model(Protocol):
+    """A loaded extractor. Pictures are (n, 3, row, col) uint8."""
+
+    def maps(self, blocks: Bytes) -> Floats:
+        """(n, rows, cols, channels) cells of blocks that carry a halo, without the halo's cells."""
+
+    def pooled(self, chips: Bytes) -> Floats:
+        """(n, channels): the mean cell of pictures that have no surroundings."""
+
+
+class Extractor(Protocol):
+    """Describes a kind of feature. Making one loads nothing, so a search can do without torch.
+
+    A tile's vector is `vectors` of the mean of its cells.
+    """
+
+    fingerprint: str
+    """Changes whenever the features would. Safe as a folder name."""
+    channels: int
+    cell: int
+    """The side of a cell in pixels."""
+    block: int
+    """The side in cells of the blocks that a scene is cut into."""
+    halo: int
+    """The cells of context on each side of a block."""
+    standardise: bool = False
+    """Whether channels differ in unit, so that each is divided by its spread before a cosine."""
+
+    def load(self, device: Device) -> Steps[Model]: ...
+
+    def chip_side(self, size: int) -> int:
+        """The side to which a chip of `size` pixels is resized."""
+        return max(1, round(size / self.cell)) * self.cell
+
+    def vectors(self, pooled: Floats) -> Floats:
+        """(n, channels) means of cells, as the vectors that are compared."""
+        return pooled
+
+
+EXTRACTORS = Slot[Callable[[Tiling], Extractor]]("extractors")
+DEFAULT_EXTRACTOR = "mobilenet"

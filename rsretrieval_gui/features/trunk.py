@@ -1,0 +1,130 @@
+"""A timm network cut short and made fit for one dense pass over a scene."""
+
+from itertools import pairwise
+from pathlib import Path
+
+import timm
+import torch
+from safetensors.torch import load_file
+from timm.layers import BatchNormAct2d
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from rsretrieval_gui.core.arrays import Bytes, Floats
+from rsretrieval_gui.features.device import Device
+
+CELL = 32
+GATE_CELL = 64
+"""Pictures are a multiple of this, and features repeat exactly under shifts by it."""
+
+
+class Trunk(nn.Module):
+    """(n, 3, row, col) bytes to (n, channels, row / 32, col / 32) features. Differentiable."""
+
+    mean: Tensor
+    gain: Tensor
+
+    def __init__(self, name: str, weights: Path, stages: dict[str, float]) -> None:
+        super().__init__()
+        with torch.device("meta"):  # Skips the random initialisation.
+            network = timm.create_model(name)
+        network.load_state_dict(load_file(weights), assign=True)
+        _fold_batch_norm(network.eval())
+        self.stages = nn.ModuleList(network.get_submodule(stage) for stage in stages)
+        self.stage_weights = list(stages.values())
+        self.gates = _localise_gates(self.stages)
+        config = network.pretrained_cfg
+        self.register_buffer("mean", 255 * torch.tensor(config["mean"]).view(3, 1, 1))
+        self.register_buffer("gain", 1 / (255 * torch.tensor(config["std"]).view(3, 1, 1)))
+
+    def forward(self, pictures: Tensor, whole: bool = False) -> Tensor:
+        """With `whole`, gates see the whole picture as in training, which suits a lone chip."""
+        for gate in self.gates:
+            gate.whole = whole
+        size = pictures.shape[2] // CELL, pictures.shape[3] // CELL
+        x = pictures.to(self.mean.dtype).sub(self.mean).mul_(self.gain)
+        x = x.contiguous(memory_format=torch.channels_last)
+        kept = []
+        for stage, weight in zip(self.stages, self.stage_weights, strict=True):
+            x = stage(x)
+            if weight:
+                kept.append(functional.adaptive_avg_pool2d(x, size).float() * weight)
+        return torch.cat(kept, dim=1)
+
+
+class LocalGate(nn.Module):
+    """Squeeze-and-excite that averages over the 192 px around each place.
+
+    The trained layer averages over its whole input. Over a large block, a place's features would
+    then depend on far-away ground, and jump at the block's edge.
+    """
+
+    def __init__(self, layer: nn.Module, stride: int) -> None:
+        super().__init__()
+        parts = ("conv_reduce", "act1", "conv_expand", "gate")
+        self.excite = nn.Sequential(*(layer.get_submodule(part) for part in parts))
+        self.side = GATE_CELL // stride
+        self.whole = False
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.whole:
+            return x * self.excite(x.mean((2, 3), keepdim=True))
+        means = functional.avg_pool2d(x, self.side)
+        gate = self.excite(functional.avg_pool2d(means, 3, 1, 1, count_include_pad=False))
+        n, channels, rows, cols = gate.shape
+        squares = x.permute(0, 2, 3, 1).view(n, rows, self.side, cols, self.side, channels)
+        gate = gate.permute(0, 2, 3, 1)[:, :, None, :, None]
+        gated = squares * gate if x.requires_grad else squares.mul_(gate)
+        return gated.view(n, *x.shape[2:], channels).permute(0, 3, 1, 2)
+
+
+def _localise_gates(stages: nn.Module) -> list[LocalGate]:
+    gates, stride = [], 1
+    for name, module in list(stages.named_modules()):
+        if isinstance(module, nn.Conv2d):
+            stride *= module.stride[0]
+        elif hasattr(module, "conv_reduce"):
+            gates.append(LocalGate(module, stride))
+            stages.set_submodule(name, gates[-1])
+    return gates
+
+
+def _fold_batch_norm(network: nn.Module) -> None:
+    for parent in list(network.modules()):
+        for (conv_name, conv), (norm_name, norm) in pairwise(list(parent.named_children())):
+            if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                rest = norm.act if isinstance(norm, BatchNormAct2d) else nn.Identity()
+                setattr(parent, conv_name, fuse_conv_bn_eval(conv, norm))
+                setattr(parent, norm_name, rest)
+
+
+class DenseNetwork:
+    """A `Trunk` set up for inference, averaged over quarter turns of its input."""
+
+    def __init__(self, trunk: Trunk, turns: int, halo: int, device: Device) -> None:
+        self.trunk = trunk.requires_grad_(False).to(  # type: ignore[call-overload]
+            device.name, device.dtype, memory_format=torch.channels_last
+        )
+        self.turns, self.halo, self.device = turns, halo, device
+
+    def _features(self, pictures: Tensor, whole: bool) -> Tensor:
+        views = [
+            self.trunk(pictures.rot90(turn, (2, 3)), whole).rot90(-turn, (2, 3))
+            for turn in range(self.turns)
+        ]
+        return torch.stack(views).mean(0)
+
+    @torch.inference_mode()
+    def maps(self, blocks: Bytes) -> Floats:
+        pictures = self.device.tensor(blocks)
+        rows, cols = (side // CELL - self.halo for side in pictures.shape[2:])
+        spare_rows, spare_cols = (-side % GATE_CELL for side in pictures.shape[2:])
+        if spare_rows or spare_cols:
+            pictures = functional.pad(pictures, (0, spare_cols, 0, spare_rows), "reflect")
+        cells = self._features(pictures, whole=False)[:, :, self.halo : rows, self.halo : cols]
+        return cells.permute(0, 2, 3, 1).half().cpu().numpy()
+
+    @torch.inference_mode()
+    def pooled(self, chips: Bytes) -> Floats:
+        return self._features(self.device.tensor(chips), whole=True).mean((2, 3)).cpu().numpy()

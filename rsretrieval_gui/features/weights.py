@@ -1,0 +1,106 @@
+"""Pretrained weights: fetched once from the Hugging Face hub, or taken from the user's folder."""
+
+import hashlib
+import io
+import shutil
+from concurrent.futures import Future, wait
+from pathlib import Path
+from threading import Thread
+from typing import Any, NamedTuple
+
+from platformdirs import user_data_path
+
+from rsretrieval_gui.core.errors import RetrievalError, WeightsUnavailableError
+from rsretrieval_gui.core.files import writing
+from rsretrieval_gui.core.steps import Progress, Steps
+
+FILE_NAME = "model.safetensors"
+
+
+class Weights(NamedTuple):
+    """One timm checkpoint. The checksum ties an index to the very weights that made it."""
+
+    name: str
+    sha256: str
+
+    @property
+    def page(self) -> str:
+        return f"https://huggingface.co/timm/{self.name}"
+
+    @property
+    def _own_copy(self) -> Path:
+        return (
+            user_data_path("rsretrieval", appauthor=False) / "weights" / f"{self.name}.safetensors"
+        )
+
+    def _matches(self, path: Path) -> bool:
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest() == self.sha256
+
+    def find(self) -> Path | None:
+        """The file on this machine, if any. Never touches the network."""
+        if self._matches(self._own_copy):
+            return self._own_copy
+        from huggingface_hub import try_to_load_from_cache
+
+        cached = try_to_load_from_cache(f"timm/{self.name}", FILE_NAME)
+        return Path(cached) if isinstance(cached, str) and self._matches(Path(cached)) else None
+
+    def take_from(self, folder: Path) -> None:
+        """Copy the weights out of `folder`, so that every later run finds them."""
+        source = next(filter(self._matches, folder.rglob("*.safetensors")), None)
+        if source is None:
+            raise RetrievalError(
+                f"{folder} does not hold the weights of {self.name}. "
+                f"Put {FILE_NAME} from {self.page} in it."
+            )
+        with writing(self._own_copy, parents=True) as draft:
+            shutil.copyfile(source, draft)
+
+    def fetch(self) -> Steps[Path]:
+        """The file, downloaded if it is not here yet."""
+        if path := self.find():
+            return path
+        try:
+            path = yield from _download(self.name)
+        except Exception as error:  # The hub's client raises its own errors and its transport's.
+            raise self._unavailable("the Hugging Face hub could not be reached") from error
+        if not self._matches(path):
+            raise self._unavailable("the file on the hub is not the one that this release uses")
+        return path
+
+    def _unavailable(self, cause: str) -> WeightsUnavailableError:
+        return WeightsUnavailableError(
+            f"The weights of {self.name} are not on this machine, and {cause}. Choose a folder "
+            f"that holds {FILE_NAME} from {self.page}, or use the Gabor features, which need no "
+            "weights."
+        )
+
+
+def _download(name: str) -> Steps[Path]:
+    from huggingface_hub import hf_hub_download
+    from tqdm import tqdm
+
+    bars: list[Any] = []
+
+    class SilentBar(tqdm):  # type: ignore[type-arg]
+        def __init__(self, *args: Any, **options: Any) -> None:
+            super().__init__(
+                total=options.get("total"), initial=options.get("initial", 0), file=io.StringIO()
+            )
+            bars.append(self)
+
+    def download() -> None:
+        try:
+            future.set_result(hf_hub_download(f"timm/{name}", FILE_NAME, tqdm_class=SilentBar))
+        except Exception as error:
+            future.set_exception(error)
+
+    future: Future[str] = Future()
+    Thread(target=download, daemon=True).start()  # A daemon, so that a hung download can be left.
+    while not wait([future], timeout=0.1).done:
+        done, total = (bars[-1].n, bars[-1].total or 0) if bars else (0, 0)
+        yield Progress("Downloading the network's weights", done, total)
+    return Path(future.result())
