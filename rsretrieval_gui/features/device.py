@@ -1,8 +1,11 @@
 """Where the computing is done, and at what precision."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from rsretrieval_gui.core.arrays import Bytes
+import numpy as np
+
+from rsretrieval_gui.core.arrays import Bytes, Floats
 from rsretrieval_gui.core.errors import RetrievalError
 
 if TYPE_CHECKING:
@@ -40,6 +43,12 @@ class Device(NamedTuple):
             return host.pin_memory().to(self.name, non_blocking=True)
         return host.to(self.name)
 
+    def out_of_memory(self, work: str) -> RetrievalError:
+        return RetrievalError(
+            f"The device '{self.name}' has too little free memory for {work}. "
+            "Close other programs that use it, or choose another device."
+        )
+
 
 def choose_device(name: str | None = None) -> Device:
     """The device called `name`, or else the fastest one that works."""
@@ -67,3 +76,26 @@ def _gpu(name: str) -> Device:
         cause = str(error).splitlines()[0].split(". ")[0]
         raise RetrievalError(f"The device '{name}' can't be used: {cause}.") from error
     return Device(name, "float16")
+
+
+def in_batches(call: Callable[[Bytes], Floats], pictures: Bytes, device: Device) -> Floats:
+    """`call` over one or more (n, 3, row, col) pictures, in batches that fit the device's memory.
+
+    Batches start at `device.batch_pixels` and are halved whenever memory runs out.
+    """
+    import torch
+
+    rows, cols = pictures.shape[2:]
+    size = max(1, device.batch_pixels // (rows * cols))
+    results, done = [], 0
+    while done < len(pictures):
+        batch = pictures[done : done + size]
+        try:
+            results.append(call(batch))
+            done += len(batch)
+        except torch.OutOfMemoryError as error:
+            if len(batch) == 1:
+                raise device.out_of_memory(f"one picture of {cols} x {rows} px") from error
+            # The retry comes after this block, whose traceback keeps the failed tensors alive.
+            size = len(batch) // 2
+    return np.concatenate(results)
