@@ -2,9 +2,11 @@
 
 from typing import ClassVar, NamedTuple
 
+import numpy as np
 from msgspec import Struct
 
 from rsretrieval_gui.core.arrays import Arrays, Floats, Ints
+from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.registry import Slot
 from rsretrieval_gui.core.steps import Steps
 from rsretrieval_gui.features.device import Device
@@ -20,6 +22,22 @@ class Examples(NamedTuple):
     unlabelled: Floats
     """(m, channels): other tiles, which may be of any class or of none. May be empty."""
 
+    def all_vectors(self) -> Floats:
+        """(n + m, channels) float32: what a method that needs no labels learns from."""
+        parts = [part for part in (self.vectors, self.unlabelled) if len(part)]
+        if (count := sum(map(len, parts))) < 2:
+            raise RetrievalError(f"Learning a code needs at least 2 tiles, not {count}.")
+        return np.concatenate(parts, dtype=np.float32)
+
+    def classes(self) -> Ints:
+        """(n,) the labels renumbered without gaps: what a supervised method learns from."""
+        present, classes = np.unique(self.labels, return_inverse=True)
+        if len(present) < 2:
+            raise RetrievalError(
+                f"This code needs examples of at least 2 classes, not {len(present)}."
+            )
+        return classes
+
 
 class Encoder(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A way to turn vectors into short codes. Its fields are its settings."""
@@ -33,6 +51,16 @@ class Encoder(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     bits: int = 64
     """The code's length: bits, or numbers for a code that is not binary."""
+
+    def __post_init__(self) -> None:
+        self.require("bits", 8, 4096)
+
+    def require(self, setting: str, least: float, most: float) -> None:
+        """Refuse a value of `setting` that is not from `least` to `most`."""
+        if not least <= (value := getattr(self, setting)) <= most:
+            raise RetrievalError(
+                f"{self.title}: {setting} must be from {least:,} to {most:,}, not {value}."
+            )
 
     def fit(self, examples: Examples, device: Device) -> Steps[Arrays]:
         """Learn from `examples`. The same examples always give the same result."""
