@@ -6,6 +6,10 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 CONSTRAINTS = ROOT / "constraints.txt"
+RESOURCES = ROOT / "rsretrieval_gui" / "resources"
+# An offline bundle is a tree with these two in place of the source.
+WHEELS = ROOT / "wheels"
+WEIGHTS = ROOT / "weights"
 
 
 def plugins() -> list[Path]:

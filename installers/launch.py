@@ -37,7 +37,7 @@ def set_up() -> None:
         recipe = [CONSTRAINTS, *(folder / "pyproject.toml" for folder in [ROOT, *plugins()])]
         digest = hashlib.sha256(repr([(file, file.read_bytes()) for file in recipe]).encode())
         wanted = place + digest.hexdigest().encode()
-        # An environment with no stamp is the developer's own, and is added to, never replaced.
+        # An environment with no stamp is the developer's own, so add to it.
         found = STAMP.read_bytes() if STAMP.exists() else place
         if found == wanted and PYTHON.exists():
             return
