@@ -1,7 +1,7 @@
 """The extractor slot."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from rsretrieval_gui.core.arrays import Bytes, Floats
 from rsretrieval_gui.core.grid import Tiling
@@ -18,6 +18,21 @@ class Model(Protocol):
 
     def pooled(self, chips: Bytes) -> Floats:
         """(n, channels): the mean cell of pictures that have no surroundings."""
+
+
+@runtime_checkable
+class Explainable(Protocol):
+    """A loaded extractor that can show which parts of a picture its feature rests on."""
+
+    layers: tuple[str, ...]
+    """The convolutional layers, in running order."""
+
+    def fwm(self, pictures: Bytes, layer: str | None = None) -> Floats:
+        """(n, rows, cols) feature weighted maps at `layer`, by default the last.
+
+        Pictures are of a size that `chip_side` gives. A map spans its whole picture, at the
+        layer's resolution. Its values are signed and have no common scale.
+        """
 
 
 class Extractor(Protocol):

@@ -1,4 +1,4 @@
-"""Pretrained convolutional networks as dense extractors."""
+"""Pretrained convolutional networks as extractors."""
 
 import hashlib
 from dataclasses import dataclass
@@ -7,7 +7,17 @@ from rsretrieval_gui.core.grid import Tiling
 from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.features.device import Device
 from rsretrieval_gui.features.extractor import Extractor, Model
+from rsretrieval_gui.features.tilewise import Tilewise
 from rsretrieval_gui.features.weights import Weights
+
+MOBILENET = Weights(
+    "mobilenetv3_large_100.ra_in1k",
+    "f425af34cc1cead2b5d6211f789a1f30b94835dc32f9c0fcc5a916e4fd2dde85",
+)
+RESNET18 = Weights(
+    "resnet18.a1_in1k", "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612"
+)
+VGG16 = Weights("vgg16.tv_in1k", "57b026918159a6bf9faf8405c3a551903768e7138989d9c6224a14227203fad8")
 
 
 @dataclass
@@ -51,10 +61,7 @@ def mobilenet(_: Tiling) -> Pretrained:
     two earlier ones add the texture that coarse imagery and the alignment of sensors rely on.
     """
     return Pretrained(
-        Weights(
-            "mobilenetv3_large_100.ra_in1k",
-            "f425af34cc1cead2b5d6211f789a1f30b94835dc32f9c0fcc5a916e4fd2dde85",
-        ),
+        MOBILENET,
         {
             "conv_stem": 0,
             "bn1": 0,
@@ -68,3 +75,20 @@ def mobilenet(_: Tiling) -> Pretrained:
         channels=40 + 112 + 160,
         turns=2,
     )
+
+
+def resnet18(_: Tiling) -> Pretrained:
+    """ResNet-18's last convolutional map."""
+    before = ("conv1", "bn1", "act1", "maxpool", "layer1", "layer2", "layer3")
+    return Pretrained(RESNET18, {**dict.fromkeys(before, 0), "layer4": 1}, channels=512)
+
+
+def vgg16(_: Tiling) -> Pretrained:
+    """VGG-16's last convolutional map, after its pooling."""
+    return Pretrained(VGG16, {"features": 1}, channels=512)
+
+
+def vgg16_fc(tiling: Tiling) -> Tilewise:
+    """VGG-16's second fully connected layer, the wide feature of the DCC and FCHNN papers."""
+    network = Pretrained(VGG16, {"features": 0, "pre_logits": 1}, channels=4096)
+    return Tilewise(tiling, network.fingerprint, network.channels, 224, network.load, VGG16)

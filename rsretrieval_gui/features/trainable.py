@@ -1,10 +1,12 @@
 """Extractors that must first be trained on the user's own pictures."""
 
-from typing import ClassVar, NamedTuple
+import hashlib
+from typing import ClassVar, Literal, NamedTuple, get_args, get_origin
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from rsretrieval_gui.core.arrays import Arrays, Bytes, Ints
+from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.grid import Tiling
 from rsretrieval_gui.core.registry import Slot
 from rsretrieval_gui.core.steps import Steps
@@ -26,6 +28,20 @@ class Trainable(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     supervised: ClassVar[bool]
     baseline: ClassVar[bool] = False
     """Whether it exists for comparison only, and stays out of the analyst's way."""
+    ranges: ClassVar[dict[str, tuple[int, int]]] = {}
+    """The least and the greatest value of each setting that is a whole number."""
+
+    def __post_init__(self) -> None:
+        for field in structs.fields(self):
+            value = getattr(self, field.name)
+            fault = f"{self.title} can't have {value!r} as its {field.name}"
+            if get_origin(field.type) is Literal and value not in get_args(field.type):
+                choices = ", ".join(map(str, get_args(field.type)))
+                raise RetrievalError(f"{fault}: choose one of {choices}.")
+            if field.name in self.ranges:
+                least, most = self.ranges[field.name]
+                if not (isinstance(value, int) and least <= value <= most):
+                    raise RetrievalError(f"{fault}: give a whole number from {least} to {most}.")
 
     @property
     def side(self) -> int:
@@ -38,6 +54,15 @@ class Trainable(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def extractor(self, learned: Arrays, tiling: Tiling) -> Extractor:
         """Its fingerprint must depend on `learned`."""
         raise NotImplementedError
+
+
+def digest(learned: Arrays) -> str:
+    """A short checksum of what was learned, for a fingerprint. Saving and loading keep it."""
+    checksum = hashlib.sha256()
+    for name in sorted(learned):
+        checksum.update(name.encode())
+        checksum.update(learned[name].tobytes())
+    return checksum.hexdigest()[:12]
 
 
 TRAINABLES = Slot[type[Trainable]]("trainables")

@@ -13,6 +13,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from rsretrieval_gui.core.arrays import Bytes, Floats
 from rsretrieval_gui.features.device import Device
+from rsretrieval_gui.features.fwm import activations, weighted_maps
 
 CELL = 32
 GATE_CELL = 64
@@ -30,9 +31,11 @@ class Trunk(nn.Module):
         with torch.device("meta"):  # Skips the random initialisation.
             network = timm.create_model(name)
         network.load_state_dict(load_file(weights), assign=True)
-        _fold_batch_norm(network.eval())
+        fold_batch_norm(network.eval())
         self.stages = nn.ModuleList(network.get_submodule(stage) for stage in stages)
         self.stage_weights = list(stages.values())
+        run = set(self.stages.modules())
+        self.activations = {name: end for name, end in activations(network).items() if end in run}
         self.gates = _localise_gates(self.stages)
         config = network.pretrained_cfg
         self.register_buffer("mean", 255 * torch.tensor(config["mean"]).view(3, 1, 1))
@@ -90,7 +93,7 @@ def _localise_gates(stages: nn.Module) -> list[LocalGate]:
     return gates
 
 
-def _fold_batch_norm(network: nn.Module) -> None:
+def fold_batch_norm(network: nn.Module) -> None:
     for parent in list(network.modules()):
         for (conv_name, conv), (norm_name, norm) in pairwise(list(parent.named_children())):
             if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
@@ -107,6 +110,7 @@ class DenseNetwork:
             device.name, device.dtype, memory_format=torch.channels_last
         )
         self.turns, self.halo, self.device = turns, halo, device
+        self.layers = tuple(trunk.activations)
 
     def _features(self, pictures: Tensor, whole: bool) -> Tensor:
         views = [
@@ -128,3 +132,16 @@ class DenseNetwork:
     @torch.inference_mode()
     def pooled(self, chips: Bytes) -> Floats:
         return self._features(self.device.tensor(chips), whole=True).mean((2, 3)).cpu().numpy()
+
+    def fwm(self, pictures: Bytes, layer: str | None = None) -> Floats:
+        def code(view: Tensor) -> Tensor:
+            return self.trunk(view, whole=True).mean((2, 3))
+
+        x = self.device.tensor(pictures)
+        views = [
+            weighted_maps(code, x.rot90(turn, (2, 3)), self.trunk.activations, layer).rot90(
+                -turn, (1, 2)
+            )
+            for turn in range(self.turns)
+        ]
+        return torch.stack(views).mean(0).cpu().numpy()

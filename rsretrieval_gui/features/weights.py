@@ -3,16 +3,20 @@
 import hashlib
 import io
 import shutil
+from collections.abc import Callable
 from concurrent.futures import Future, wait
+from functools import partial
 from pathlib import Path
 from threading import Thread
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from platformdirs import user_data_path
 
 from rsretrieval_gui.core.errors import RetrievalError, WeightsUnavailableError
 from rsretrieval_gui.core.files import writing
 from rsretrieval_gui.core.steps import Progress, Steps
+
+T = TypeVar("T")
 
 FILE_NAME = "model.safetensors"
 
@@ -92,15 +96,41 @@ def _download(name: str) -> Steps[Path]:
             )
             bars.append(self)
 
-    def download() -> None:
+    def received() -> tuple[float, float]:
+        return (bars[-1].n, bars[-1].total or 0) if bars else (0, 0)
+
+    download = partial(hf_hub_download, f"timm/{name}", FILE_NAME, tqdm_class=SilentBar)
+    return Path((yield from _in_background(download, received)))
+
+
+def alexnet_weights() -> Steps[dict[str, Any]]:
+    """AlexNet's state dict, from torchvision's cache or else its server. timm has no AlexNet."""
+    from torchvision.models import AlexNet_Weights
+
+    source = AlexNet_Weights.IMAGENET1K_V1
+    load = partial(source.get_state_dict, progress=False, check_hash=True, weights_only=True)
+    try:
+        return (yield from _in_background(load, lambda: (0, 0)))
+    except Exception as error:  # From the transport, the checksum or the reader.
+        from torch import hub
+
+        raise WeightsUnavailableError(
+            f"The weights of AlexNet could not be downloaded or read. Put {source.url} in "
+            f"{Path(hub.get_dir(), 'checkpoints')}, choose another trunk, or train from scratch."
+        ) from error
+
+
+def _in_background(
+    download: Callable[[], T], received: Callable[[], tuple[float, float]]
+) -> Steps[T]:
+    def work() -> None:
         try:
-            future.set_result(hf_hub_download(f"timm/{name}", FILE_NAME, tqdm_class=SilentBar))
+            future.set_result(download())
         except Exception as error:
             future.set_exception(error)
 
-    future: Future[str] = Future()
-    Thread(target=download, daemon=True).start()  # A daemon, so that a hung download can be left.
+    future: Future[T] = Future()
+    Thread(target=work, daemon=True).start()  # A daemon, so that a hung download can be left.
     while not wait([future], timeout=0.1).done:
-        done, total = (bars[-1].n, bars[-1].total or 0) if bars else (0, 0)
-        yield Progress("Downloading the network's weights", done, total)
-    return Path(future.result())
+        yield Progress("Downloading the network's weights", *received())
+    return future.result()
