@@ -2,8 +2,10 @@
 
 import re
 
+import numpy as np
+
 from rsretrieval_gui.imagery.gdal import reading
-from rsretrieval_gui.imagery.raster import Missing, Raster
+from rsretrieval_gui.imagery.raster import Missing, Raster, Values
 from rsretrieval_gui.imagery.scene import Bands
 
 COLOURS = ("red", "green", "blue")
@@ -29,8 +31,8 @@ def words(*texts: object) -> str:
     return " ".join(re.findall(r"[a-z0-9]+", " ".join(map(str, texts)).lower()))
 
 
-def band_roles(raster: Raster, missing: Missing, clues: str) -> list[str]:
-    """For each band but alpha: its colour, its polarisation, or "". `clues` are `words`."""
+def stated_roles(raster: Raster, missing: Missing, clues: str) -> list[str]:
+    """For each band but alpha: its colour or polarisation where names or metadata tell, or ""."""
     count = len(raster.bands) - (missing.mask == "alpha")
     with reading(raster.paths[0]):
         bands = [(raster.datasets[layer], band) for layer, band in raster.bands[:count]]
@@ -53,11 +55,24 @@ def band_roles(raster: Raster, missing: Missing, clues: str) -> list[str]:
     # Writers tag the first three of any bands as RGB, so only other orders are evidence.
     elif set(COLOURS) <= set(tagged) and tuple(tagged[:3]) != COLOURS:
         order = tuple(tag if tag in COLOURS else "" for tag in tagged)
-    elif count == 3 or (count == 4 and raster.dtype == "uint8"):
-        order = COLOURS
     else:
-        order = USUAL_ORDER.get(count, COASTAL_FIRST)
-    return [*order, *[""] * count][:count]
+        order = ()
+    return _padded(order, count)
+
+
+def likely_roles(stated: list[str], values: Values) -> list[str]:
+    """The stated roles, or else the usual ones. `values` is a sample (band, n) of the bands."""
+    count = len(stated)
+    if any(stated) or count < 3:
+        return stated
+    if count == 3 or (count == 4 and values.dtype == np.uint8):
+        return _padded(COLOURS, count)
+    if count == 4 and values.size and values.dtype.kind != "c":
+        # Soil and plants differ far more in red than in blue, which gives away an RGB order.
+        first, _, third = np.ptp(np.percentile(values[:3], [10, 90], axis=1), axis=0)
+        if first > 1.4 * third:
+            return _padded(COLOURS, count)
+    return _padded(USUAL_ORDER.get(count, COASTAL_FIRST), count)
 
 
 def colour_bands(roles: list[str]) -> Bands:
@@ -77,6 +92,10 @@ def radar_bands(roles: list[str], iq: bool) -> Bands:
     if len(images) <= 2:
         return images[0], images[-1], images[0]
     return images[0], images[1], images[:4][-1]
+
+
+def _padded(roles: tuple[str, ...], count: int) -> list[str]:
+    return [*roles, *[""] * count][:count]
 
 
 def _named_role(name: str, tags: dict[str, str], clues: str) -> str:

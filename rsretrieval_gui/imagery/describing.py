@@ -23,13 +23,14 @@ from rsretrieval_gui.imagery.reader import Reader
 from rsretrieval_gui.imagery.resample import filters_for, resize
 from rsretrieval_gui.imagery.scaling import Scaling
 from rsretrieval_gui.imagery.scene import Bands, Chips, Kind, Scene, Stamp
-from rsretrieval_gui.imagery.sources import Source, group, is_chip_file, source_of, spread
+from rsretrieval_gui.imagery.sources import SIDECAR, Source, group, is_chip_file, source_of, spread
 from rsretrieval_gui.imagery.stamps import hash_text, stamp_chips, stamp_files
 from rsretrieval_gui.imagery.survey import Survey, choose_part, decide, survey
 
 SAMPLE_SIDE = 512
 MANY_CHIPS = 16
 MAX_CHIP_SIDE = 1024
+MAX_ARCHIVED_SCENES = 100
 SAMPLED_CHIPS = 48
 MAX_QUERY_SIDE = 4096
 TEXT = (".txt", ".md", ".csv", ".json", ".geojson", ".html", ".pdf", ".yaml", ".yml")
@@ -92,8 +93,12 @@ def discover(paths: Iterable[str | Path]) -> tuple[list[Scene], list[str]]:
                     else:
                         scenes.append(_describe_source(source, None, None))
 
-    for path in map(_absolute, paths):
-        with reporting(path):
+    # Selecting all the files of a folder brings its sidecars along. They come last, and quietly.
+    dropped = sorted(map(_absolute, paths), key=lambda path: bool(SIDECAR.search(path)))
+    for path in dropped:
+        beside = (Path(scene.path).parent == Path(path).parent for scene in scenes)
+        quiet = SIDECAR.search(path) and any(beside) and Path(path).exists()
+        with suppress(RetrievalError, OSError) if quiet else reporting(path):
             visit(path)
     return scenes, skipped
 
@@ -149,7 +154,12 @@ def _sources(path: str, sizes: dict[str, int]) -> list[Source]:
     files = members(holder)
     if path in files:
         return [source_of(path, [name for name in files if Path(name).parent == file.parent])]
-    return group(name for name in files if Path(name).is_relative_to(file))
+    sources = group(name for name in files if Path(name).is_relative_to(file))
+    if len(sources) > MAX_ARCHIVED_SCENES:
+        raise RetrievalError(
+            f"{path} holds {len(sources):,} files. Unpack it, and open the folder as chips."
+        )
+    return sources
 
 
 def _siblings(file: Path) -> Iterator[Path]:

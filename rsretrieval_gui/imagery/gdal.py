@@ -1,22 +1,26 @@
 """Opening a file with GDAL so that it runs no code, reaches no host and leaves no sidecar."""
 
 import functools
+import os
 import re
 import warnings
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+import numpy as np
+
 from rsretrieval_gui.core.errors import RetrievalError
-from rsretrieval_gui.imagery.paths import is_url, on_disk
+from rsretrieval_gui.imagery.paths import exists, is_url, on_disk
 
 Dataset = Any
 """A rasterio dataset, which has no type stubs."""
 
 CACHE_BYTES = 384 << 20
-MAX_VRT_DEPTH = 8
+MAX_DEPTH = 8
+VRT_SOURCE = re.compile("source(filename|dataset)$", re.IGNORECASE)
 
 # Formats that hold pixels. GDAL's others include clients of web services and lists of URLs.
 DRIVERS = """
@@ -39,13 +43,10 @@ LOCAL = COMMON | {
     "CPL_VSIL_CURL_ALLOWED_FILENAME": "none",
     "GDAL_HTTP_PROXY": "offline://offline",
     "GDAL_HTTPS_PROXY": "offline://offline",
-    "GDAL_DISABLE_READDIR_ON_OPEN": "NO",
+    "GDAL_DISABLE_READDIR_ON_OPEN": "YES",  # Sidecars are then sought by their exact names.
     "GTIFF_DIRECT_IO": "YES",  # Reads a window of an uncompressed strip, not the whole strip.
 }
 REMOTE = COMMON | {
-    # Options set on the main thread hold for all threads, so each local one needs an answer here.
-    "GDAL_HTTP_PROXY": "",
-    "GDAL_HTTPS_PROXY": "",
     "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR",
     "GTIFF_DIRECT_IO": "NO",
     "GDAL_HTTP_CONNECTTIMEOUT": "10",
@@ -65,9 +66,7 @@ def load_rasterio() -> Any:
 def reading(path: str) -> Iterator[None]:
     """The setting for every use of a dataset. GDAL's errors leave it as a `RetrievalError`."""
     rasterio = load_rasterio()
-    options = LOCAL
-    if is_url(path):
-        options = REMOTE | {"CPL_VSIL_CURL_ALLOWED_FILENAME": _gdal_name(path)}
+    options = _remote_options(path) if is_url(path) else LOCAL
     try:
         with rasterio.Env(session=rasterio.session.DummySession(), **options):
             yield
@@ -82,27 +81,36 @@ def reading(path: str) -> Iterator[None]:
 
 def open_dataset(path: str, part: int | None = None) -> Dataset:
     """Open a file, or the subdataset at index `part` in it. Call it inside `reading`."""
-    drivers = DRIVERS
-    if not is_url(path):
-        file = on_disk(path)
-        if not file.is_absolute() or not file.is_file():
-            raise RetrievalError(f"Could not open {path}: there is no such file.")
-        if path.lower().endswith(".vrt") and file == Path(path):
-            _check_vrt(file)
-            drivers = ["VRT"]
-    dataset = _open(_gdal_name(path), drivers, path)
+    dataset = _open(_gdal_name(path), DRIVERS, path) if is_url(path) else _open_local(path)
     if part is None:
         return dataset
     with closing(dataset):
         name = dataset.tags(ns="SUBDATASETS").get(f"SUBDATASET_{part + 1}_NAME")
     if name is None:
         raise RetrievalError(f"Could not open {path}: it no longer holds the same images.")
-    return _open(name, drivers, path)
+    return _open(name, DRIVERS, path)
 
 
 def files_of(dataset: Dataset) -> list[str]:
     """The paths of the files that a local dataset is made of."""
     return [str(Path(re.sub(r"^/vsi(?:zip|tar)/", "", name))) for name in dataset.files]
+
+
+def tiles_of(mosaic: Dataset) -> list[str]:
+    """The images that a .TIL joins, the top left one first."""
+    return [name for name in files_of(mosaic) if name.lower().endswith((".tif", ".ntf", ".jp2"))]
+
+
+def _remote_options(url: str) -> dict[str, str]:
+    """Options set on the main thread hold for all threads, so each local one is overridden."""
+    from urllib.request import getproxies
+
+    proxies = getproxies()
+    return REMOTE | {
+        "CPL_VSIL_CURL_ALLOWED_FILENAME": _gdal_name(url),
+        "GDAL_HTTP_PROXY": proxies.get("http", ""),
+        "GDAL_HTTPS_PROXY": proxies.get("https", ""),
+    }
 
 
 def _gdal_name(path: str) -> str:
@@ -130,26 +138,59 @@ def _open(name: str, drivers: list[str], path: str) -> Dataset:
         raise RetrievalError(f"Could not open {path}: {cause}.") from error
 
 
-def _check_vrt(vrt: Path, depth: int = 0) -> None:
-    """Refuse a VRT unless all that it draws on is imagery on this machine."""
-    if depth > MAX_VRT_DEPTH:
-        raise RetrievalError(f"Could not open {vrt}: it refers to itself.")
+def _open_local(path: str, depth: int = 0) -> Dataset:
+    """GDAL opens what a file refers to with any driver, so each of those is first opened here."""
+    if not exists(path):
+        raise RetrievalError(f"Could not open {path}: there is no such file.")
+    if depth > MAX_DEPTH:
+        raise RetrievalError(f"Could not open {path}: it refers to itself.")
+
+    def vet(names: Iterable[str]) -> None:
+        for name in names:
+            if "://" in name or not exists(name):
+                raise RetrievalError(
+                    f"Could not open {path}: it needs {name}, which is not a file on this machine."
+                )
+            _open_local(name, depth + 1).close()
+
+    vrt = path.lower().endswith(".vrt") and Path(path).is_file()
+    vet(_vrt_sources(Path(path)) if vrt else ())
+    vet(filter(exists, (path + suffix for suffix in (".ovr", ".OVR", ".msk", ".MSK"))))
+    with ExitStack() as stack:
+        dataset = _open(_gdal_name(path), ["VRT"] if vrt else DRIVERS, path)
+        stack.callback(dataset.close)
+        if overviews := dataset.get_tag_item("OVERVIEW_FILE", "OVERVIEWS"):
+            vet([overviews.replace(":::BASE:::", f"{Path(path).parent}{os.sep}")])
+        if dataset.driver == "TIL":
+            vet(tiles_of(dataset))
+        _check_length(dataset, Path(path))
+        stack.pop_all()
+    return dataset
+
+
+def _vrt_sources(vrt: Path) -> Iterator[str]:
     try:
         root = ElementTree.parse(vrt).getroot()
     except (ElementTree.ParseError, OSError) as error:
         raise RetrievalError(f"Could not open {vrt}: it is not a VRT ({error}).") from error
     for parent in root.iter():
+        if parent.get("subClass") == "VRTRawRasterBand":  # Plain bytes, which no driver opens.
+            continue
+        # GDAL takes an attribute and a child element alike, in any letter case.
+        yield from (name for key, name in parent.items() if VRT_SOURCE.search(key))
         for element in parent:
-            if not element.tag.lower().endswith(("sourcefilename", "sourcedataset")):
-                continue
-            name = element.text or ""
-            relative = {k.lower(): v for k, v in element.items()}.get("relativetovrt") == "1"
-            source = vrt.parent / name if relative else Path(name).absolute()
-            if "://" in name or not source.is_file():
-                raise RetrievalError(
-                    f"Could not open {vrt}: it needs {name}, which is not a file on this machine."
-                )
-            if source.suffix.lower() == ".vrt":
-                _check_vrt(source, depth + 1)
-            elif parent.get("subClass") != "VRTRawRasterBand":
-                open_dataset(str(source)).close()
+            if VRT_SOURCE.search(element.tag):
+                name = element.text or ""
+                relative = {k.lower(): v for k, v in element.items()}.get("relativetovrt") == "1"
+                folder = vrt.parent if relative else Path.cwd()
+                yield name if "://" in name else str(folder / name)
+
+
+def _check_length(dataset: Dataset, file: Path) -> None:
+    """GDAL reads the absent end of an uncompressed ENVI or netCDF file as zeros."""
+    if dataset.driver in ("ENVI", "netCDF") and dataset.count and file.is_file():
+        with file.open("rb") as stream:
+            compressed = stream.read(3) in (b"\x89HD", b"\x1f\x8b\x08")
+        depth = dataset.count * np.dtype(dataset.dtypes[0]).itemsize
+        if not compressed and file.stat().st_size < dataset.width * dataset.height * depth:
+            raise RetrievalError(f"Could not open {file}: it is cut short.")

@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
+from contextlib import closing
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from numpy.typing import ArrayLike
 from rsretrieval_gui.core.arrays import Floats
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box
-from rsretrieval_gui.imagery.gdal import Dataset, load_rasterio
+from rsretrieval_gui.imagery.gdal import Dataset, load_rasterio, open_dataset, tiles_of
 
 WGS84 = "EPSG:4326"
 MAX_CONTROL_POINTS = 600
@@ -109,13 +110,17 @@ def read_georef(dataset: Dataset) -> tuple[Georef, tuple[str, ...]]:
 def _declared(dataset: Dataset) -> Georef:
     width, height, crs = dataset.width, dataset.height, dataset.crs
     centre = width / 2, height / 2
-    gridded = not dataset.transform.is_identity
-    if gridded and dataset.transform.is_degenerate:
+    transform = dataset.transform
+    if dataset.driver == "TIL":  # GDAL puts it at (0, 0) when the .IMD gives no corner.
+        with closing(open_dataset(tiles_of(dataset)[0])) as first:
+            transform = first.transform
+    gridded = not transform.is_identity
+    if gridded and transform.is_degenerate:
         raise ValueError("its pixels have no area")
     if gridded and crs and (crs.is_geographic or crs.is_projected):
-        code = crs.to_epsg(confidence_threshold=100)
+        code = crs.to_epsg()
         name = f"EPSG:{code}" if code else crs.to_wkt()
-        return Georef.from_transform(name, dataset.transform, width, height)
+        return Georef.from_transform(name, transform, width, height)
     gcps, gcp_crs = dataset.gcps
     if gcps and gcp_crs:
         gcps = gcps[:: math.ceil(len(gcps) / MAX_CONTROL_POINTS)]
@@ -132,7 +137,7 @@ def _declared(dataset: Dataset) -> Georef:
         points = _control_points(np.c_[cols, rows], np.c_[lon, lat])
         return Georef("rpcs", None, None, points, centre)._measured()
     if gridded:
-        return Georef.from_transform(None, dataset.transform, width, height)
+        return Georef.from_transform(None, transform, width, height)
     if crs or gcps:
         raise ValueError("it has a coordinate system or coordinates, but not both")
     return Georef()
@@ -231,10 +236,12 @@ def _projection(crs: str) -> tuple[Mapping, Mapping]:
     from pyproj import Transformer
 
     transform = Transformer.from_crs(crs, WGS84, always_xy=True, force_over=True).transform
-    return (
-        lambda xy: np.column_stack(transform(*xy.T.tolist())),
-        lambda lonlat: np.column_stack(transform(*lonlat.T.tolist(), direction="INVERSE")),
-    )
+
+    def convert(points: Floats, direction: str) -> Floats:
+        x, y = points.T.tolist()  # Lists, since pyproj takes an array of one for a scalar.
+        return np.column_stack(transform(x, y, direction=direction))
+
+    return lambda xy: convert(xy, "FORWARD"), lambda lonlat: convert(lonlat, "INVERSE")
 
 
 @functools.lru_cache(maxsize=256)

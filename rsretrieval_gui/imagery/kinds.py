@@ -67,10 +67,11 @@ def _is_speckled(windows: list[Values], grey: bool) -> bool:
         steps = np.diff(np.log(np.maximum(level, 0) + 0.02 * np.abs(level).mean() + 1e-30))
         rows, cols = steps.shape[1] // 8, steps.shape[2] // 8
         cells = np.abs(steps[0, : rows * 8, : cols * 8]).reshape(rows, 8, cols, 8)
-        roughness.extend(cells.mean((1, 3)).ravel())
+        if cells.size:
+            roughness.append(np.percentile(cells.mean((1, 3)), [10, 50]))
         agreement.append((np.sign(steps[0]) == np.sign(steps[-1])).mean())
     # Fine detail is the same in all optical bands, where each polarisation has its own speckle.
     if not roughness or (not grey and np.mean(agreement) > 0.65):
         return False
-    smoothest, typical = np.percentile(roughness, [10, 50])
-    return bool(smoothest > 0.05 and smoothest > 0.5 * typical)
+    smoothest, typical = np.median(roughness, axis=0)
+    return bool(smoothest > 0.075 and smoothest > 0.5 * typical)

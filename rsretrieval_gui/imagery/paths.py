@@ -1,5 +1,6 @@
 """Where a scene's files are. An archive counts as a folder: ``download.zip/a/scene.tif``."""
 
+import functools
 import os
 import re
 import tarfile
@@ -54,8 +55,19 @@ def walk(folder: str, *, deep: bool = True) -> dict[str, int]:
     return sizes
 
 
+def exists(path: str) -> bool:
+    """Whether there is such a file, on disk or in an archive."""
+    file = on_disk(path)
+    return file.is_absolute() and file.is_file() and (file == Path(path) or path in members(file))
+
+
 def members(archive: Path) -> list[str]:
     """The full paths of the files in an archive, less hidden ones and any that lead out of it."""
+    return _members(archive, archive.stat().st_mtime_ns)
+
+
+@functools.lru_cache(maxsize=16)
+def _members(archive: Path, _modified: int) -> list[str]:
     try:
         if archive.suffix.lower() == ".zip":
             with zipfile.ZipFile(archive) as zipped:

@@ -15,11 +15,11 @@ CROSS_POLARISED_DB = np.array([-32.0, -5.0])
 LEAST_SPAN_DB = 22
 """An estimated range is never narrower, or a scene of open sea would be stretched into noise."""
 
-WHITE_VISIBLE, WHITE_INFRARED = 0.4, 0.7
+WHITE_VISIBLE, WHITE_INFRARED = 0.3, 0.6
 """The reflectance that becomes 255."""
-HAZE = {"red": 0.02, "green": 0.035, "blue": 0.06}
+HAZE = {"red": 0.025, "green": 0.045, "blue": 0.07}
 """What a clear atmosphere adds to the reflectance seen from orbit."""
-REFLECTANCE_GAMMA = 0.55
+REFLECTANCE_GAMMA = 0.6
 MID_GREY = 0.42
 
 
@@ -92,7 +92,8 @@ def _is_amplitude(log: Floats, clues: str) -> bool:
 
 def _decibel_ranges(channels: list[Channel], decibels: list[Floats]) -> list[Floats]:
     middles = [np.median(values) for values in decibels]
-    if all(-40 < middle < 3 for middle in middles):
+    # Numbers are taken for calibrated where nearly all of them fit the calibrated range.
+    if min(middles) > -40 and all(np.percentile(db, 90) < LIKE_POLARISED_DB[1] for db in decibels):
         return [
             CROSS_POLARISED_DB
             if c.role in ("hv", "vh") or (c.role not in ("hh", "vv") and middle < max(middles) - 3)
@@ -103,9 +104,8 @@ def _decibel_ranges(channels: list[Channel], decibels: list[Floats]) -> list[Flo
     for values, middle in zip(decibels, middles, strict=True):
         low, high = np.percentile(values, [1, 99.5])
         low = max(low, middle - LEAST_SPAN_DB)
-        ranges.append(
-            np.array([low, high]) + np.array([-0.5, 0.5]) * max(0, LEAST_SPAN_DB - high + low)
-        )
+        margin = max(0, LEAST_SPAN_DB - (high - low)) / 2
+        ranges.append(np.array([low - margin, high + margin]))
     return ranges
 
 
@@ -121,7 +121,7 @@ def _reflectance(channels: list[Channel], clues: str) -> tuple[float, float, boo
         gain, offset, hazy = first.gain, first.offset, bool(re.search(r"\b(toa|l1c)\b", clues))
     low, middle, high = np.percentile(first.values, [2, 50, 98]) * gain + offset
     # Snow, desert and pictures that merely run from 0 to 1 are too bright for the fixed range.
-    return (gain, offset, hazy) if low > -0.05 and 0.005 < middle < 0.3 and high < 1.6 else None
+    return (gain, offset, hazy) if low > -0.05 and 0.005 < middle < 0.22 and high < 1.6 else None
 
 
 def _or_one(values: Floats) -> Floats:

@@ -72,9 +72,18 @@ class Raster:
         shape = shape or (box.height, box.width)
 
         def fetch(layer: int, indexes: list[int]) -> Values:
-            with reading(self.paths[layer]):
-                size = len(indexes), *shape
-                return self.datasets[layer].read(indexes, window=window, out_shape=size)
+            dataset, path = self.datasets[layer], self.paths[layer]
+            dtype = dataset.dtypes[indexes[0] - 1].replace("complex_int16", "complex64")
+            values = np.zeros((len(indexes), *shape), dtype)
+            # GDAL's direct reads of a TIFF fail without a message, which rasterio takes for
+            # success. They then leave the last pixel as it was, and no pixel has two values.
+            for marker in (101, 102):
+                values[-1, -1, -1] = marker
+                with reading(path):
+                    dataset.read(indexes, window=window, out=values)
+                if values[-1, -1, -1] != marker:
+                    return values
+            raise RetrievalError(f"Could not read {path}: it is damaged or cut short.")
 
         if max(bands) > len(self.bands):
             raise RetrievalError(f"{self.paths[0]} has no band {max(bands)}.")
@@ -103,7 +112,9 @@ class Raster:
         down = min(rows, math.ceil(box.height / step / block_rows))
         across = min(cols, math.ceil(box.width / step / block_cols))
         depth = len(self.bands) * (4 if "complex" in self.dtype else np.dtype(self.dtype).itemsize)
-        excess = down * across * block_rows * block_cols * depth / SKETCH_BYTES
+        # A mosaic reports small blocks, but each costs a whole block of the file behind it.
+        cost = max(block_rows * block_cols, 512 * 512 if self.first.driver == "VRT" else 0) * depth
+        excess = down * across * cost / SKETCH_BYTES
         direct = self.first.driver == "GTiff" and not self.first.compression
         # A PNG or JPEG has to be decoded from its first row whichever rows are wanted.
         if excess <= 1 or direct or self.first.driver in ("PNG", "JPEG"):

@@ -7,11 +7,11 @@ from itertools import product
 from rsretrieval_gui.core.arrays import Pixels
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box
-from rsretrieval_gui.imagery.bands import band_roles, colour_bands
+from rsretrieval_gui.imagery.bands import colour_bands, stated_roles
 from rsretrieval_gui.imagery.masks import declared_missing, is_paletted
 from rsretrieval_gui.imagery.pictures import SUFFIXES, read_picture
 from rsretrieval_gui.imagery.raster import Raster, Shape
-from rsretrieval_gui.imagery.resample import BICUBIC, blank, paste, resize
+from rsretrieval_gui.imagery.resample import BICUBIC, blank, filters_for, paste, resize
 from rsretrieval_gui.imagery.scaling import Scaling, render
 from rsretrieval_gui.imagery.scene import Chips, Scene
 
@@ -30,7 +30,7 @@ def read_chip(scene: Scene, index: int, shape: Shape) -> Pixels:
         missing = declared_missing(raster)
         bands, scaling = scene.rgb_bands, scene.scaling
         if (len(raster.bands), raster.dtype) != (scene.bands, scene.dtype):
-            bands = colour_bands(band_roles(raster, missing, ""))
+            bands = colour_bands(stated_roles(raster, missing, ""))
         if is_paletted(raster):
             scaling = Scaling("palette")
         elif raster.dtype == "uint8":
@@ -48,6 +48,9 @@ def sketch_stride(chips: Chips, box: Box) -> int:
 
 def read_sheet(scene: Scene, chips: Chips, box: Box, shape: Shape, stride: int = 1) -> Pixels:
     """A box of the sheet at `shape`. Empty slots and unreadable chips are missing pixels."""
+    size = box.height, box.width
+    if shape[0] > 4 * box.height or shape[1] > 4 * box.width:  # Or whole chips would be blown up.
+        return resize(read_sheet(scene, chips, box, size), shape, filters_for(size, shape))
     pixels, side = blank(shape), chips.size * stride
     if not (inside := box.intersection(scene.box)):
         return pixels

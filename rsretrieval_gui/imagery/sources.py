@@ -22,7 +22,7 @@ PRODUCTS = (
 )
 MOSAICS = (".til", ".vrt")
 SIDECAR = re.compile(
-    r"(\.(xml|ovr|msk|aux|rrd|prj|wld|[a-z]{2}w|(tif|tiff|png|jpe?g)w|hdr|imd|rpb|rpc|att|eph|geo"
+    r"(\.(xml|ovr|msk|aux|rrd|prj|wld|(tf|jg|pg|j2|gf|bp|tiff?|png|jpg)w|hdr|imd|rpb|rpc|att|eph|geo"
     r"|ste|man|md5|sta|stx|shx|dbf|cpg|qix|qml|properties)"
     r"|_(mtl|ang|rpc|readme|stac)\.(txt|json)|-(browse|layout)\.jpg|_layout\.jpg"
     r"|_thumb_\w+\.jpeg|_(pixel|order|product|strip|tile)_shape\.shp)$",
@@ -104,7 +104,7 @@ def source_of(file: str, siblings: Iterable[str]) -> Source:
         layers = tuple(sorted(s for s in siblings if _scene_of_band(Path(s).name) == scene))
         return Source(file, scene, layers) if len(layers) > 1 else own
     if header:
-        prefix = str(path.with_suffix(""))
+        prefix = str(path.with_suffix("")).removesuffix(".aux")
         alike = [
             s
             for s in siblings

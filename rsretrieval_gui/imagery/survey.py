@@ -3,6 +3,7 @@
 import math
 import re
 from contextlib import closing
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,18 +13,23 @@ from msgspec.structs import replace
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.imagery import radiometry
-from rsretrieval_gui.imagery.bands import band_roles, colour_bands, radar_bands, words
+from rsretrieval_gui.imagery.bands import (
+    colour_bands,
+    likely_roles,
+    radar_bands,
+    stated_roles,
+    words,
+)
 from rsretrieval_gui.imagery.gdal import open_dataset, reading
 from rsretrieval_gui.imagery.kinds import guess_kind, is_iq
 from rsretrieval_gui.imagery.masks import declared_missing, is_paletted, undeclared_fill
-from rsretrieval_gui.imagery.paths import is_url
 from rsretrieval_gui.imagery.raster import Missing, Raster, Values, valid_pixels
 from rsretrieval_gui.imagery.scaling import Scaling, magnitude
 from rsretrieval_gui.imagery.scene import Bands, Kind
 
 MAX_SIDE = 500_000
 MAX_BANDS = 2048
-WINDOW = 128
+WINDOW = 64
 SENSOR_TAGS = re.compile(
     r"mission|satellite|sensor|platform|spacecraft|product_(type|uri)|imagedescription|isorce|icat"
     r"|polari[sz]|units?$|long_name",
@@ -43,6 +49,7 @@ class Survey(NamedTuple):
     clues: str
     """The words of its name, and of the metadata on its sensor and units."""
     roles: list[str]
+    """What names and metadata say of each band."""
     calibration: list[tuple[float, float]]
     """The declared gain and offset of each band."""
     bands: list[int]
@@ -59,7 +66,8 @@ def choose_part(path: str) -> tuple[int | None, tuple[str, ...]]:
         with closing(open_dataset(path)) as dataset:
             if dataset.count:
                 return None, ()
-            names, product = dataset.subdatasets, dataset.driver == "SENTINEL2"
+            listing, product = dataset.tags(ns="SUBDATASETS"), dataset.driver == "SENTINEL2"
+        names = [name for key, name in listing.items() if key.endswith("_NAME")]
         if product and names:
             return 0, ()
         ranks = []
@@ -79,12 +87,12 @@ def choose_part(path: str) -> tuple[int | None, tuple[str, ...]]:
 
 
 def survey(raster: Raster, name: str, chosen: Bands | None, side: int, *, collar: bool) -> Survey:
-    """Sample up to `side` x `side` pixels. With `collar`, also look for undeclared fill."""
+    """Sample about `side` x `side` pixels. With `collar`, also look for undeclared fill."""
     path, dataset, count = raster.paths[0], raster.first, len(raster.bands)
     if max(dataset.shape) > MAX_SIDE or count > MAX_BANDS:
         raise RetrievalError(
             f"Could not open {path}: it has {dataset.width:,} x {dataset.height:,} pixels and "
-            f"{count:,} bands, and the limits are {MAX_SIDE:,} pixels a side and {MAX_BANDS:,} bands."
+            f"{count:,} bands. The limits are {MAX_SIDE:,} pixels a side and {MAX_BANDS:,} bands."
         )
     with reading(path):
         tags = dataset.tags(ns="IMAGERY") | dataset.tags(ns="IMD") | dataset.tags()
@@ -95,12 +103,12 @@ def survey(raster: Raster, name: str, chosen: Bands | None, side: int, *, collar
         ]
     clues = words(name, *about, *labels)
     missing = declared_missing(raster)
-    roles = band_roles(raster, missing, clues)
+    roles = stated_roles(raster, missing, clues)
     shown = [*colour_bands(roles), *(chosen or ())]
     wanted = {*range(1, min(len(roles), 8) + 1), *(band for band in shown if 0 < band <= count)}
     bands = sorted(wanted)
 
-    step = math.ceil(math.sqrt(dataset.width * dataset.height) / side)
+    step = max(1, math.isqrt(dataset.width * dataset.height) // side)
     shape = math.ceil(dataset.height / step), math.ceil(dataset.width / step)
     values, valid = raster.sketch(bands, missing, raster.box, shape)
     _check_whole(raster, missing)
@@ -109,11 +117,11 @@ def survey(raster: Raster, name: str, chosen: Bands | None, side: int, *, collar
         valid &= valid_pixels(values, fill)
 
     windows = []
-    if len(roles) <= 2 or raster.dtype != "uint8" or (values == values[0]).all():
-        width, height = min(WINDOW, dataset.width), min(WINDOW, dataset.height)
+    if len(roles) <= 2 or values.dtype.kind == "f" or (values == values[0]).all():
+        width, height = min(WINDOW, dataset.width // 2 + 1), min(WINDOW, dataset.height // 2 + 1)
         # In the order of rows, since a PNG can only be read downwards.
-        for down, across in ((1, 1), (1, 3), (2, 2), (3, 1), (3, 3)):
-            col, row = (dataset.width - width) * across // 4, (dataset.height - height) * down // 4
+        for down, across in product((1, 3, 5), repeat=2):
+            col, row = (dataset.width - width) * across // 6, (dataset.height - height) * down // 6
             window, whole = raster.read(bands[:2], missing, Box(col, row, width, height))
             if whole.all() and width > 1:
                 windows.append(window)
@@ -139,9 +147,8 @@ def decide(
     own = found.values[: len(found.roles)]
     kind = kind or guess_kind(own, found.windows, found.roles, found.clues)
     iq = kind == "sar" and len(found.roles) in (2, 4, 8) and is_iq(own)
-    red, green, blue = chosen or (
-        radar_bands(found.roles, iq) if kind == "sar" else colour_bands(found.roles)
-    )
+    roles = found.roles if kind == "sar" else likely_roles(found.roles, own)
+    red, green, blue = chosen or (radar_bands(roles, iq) if kind == "sar" else colour_bands(roles))
     bands = red, green, blue
     if found.dtype == "uint8":
         return kind, bands, Scaling()
@@ -149,7 +156,7 @@ def decide(
     channels = []
     for band in bands:
         values = magnitude(found.values, found.bands, band, iq).astype(float)
-        role = [*found.roles, ""][band - 1]
+        role = [*roles, ""][band - 1]
         sample = values if values.size else np.ones(1)
         channels.append(radiometry.Channel(sample, role, *found.calibration[band - 1]))
     if kind == "sar":
@@ -170,13 +177,6 @@ def _check_whole(raster: Raster, missing: Missing) -> None:
     dataset, path = raster.first, raster.paths[0]
     bands = range(1, len(raster.bands) + 1) if len(raster.paths) > 1 else [len(raster.bands)]
     raster.read(bands, missing, Box(dataset.width - 1, dataset.height - 1, 1, 1))
-    # GDAL reads the absent part of these formats as zeros.
+    # GDAL reads an absent band as zeros.
     if dataset.driver == "SENTINEL2" and sum(f.endswith(".jp2") for f in dataset.files) < 4:
         raise RetrievalError(f"Could not open {Path(path).parent}: a band's file is missing.")
-    if dataset.driver in ("ENVI", "netCDF") and not is_url(path) and Path(path).is_file():
-        with Path(path).open("rb") as file:
-            magic = file.read(3)
-        packed = magic in (b"\x89HD", b"\x1f\x8b\x08")
-        needed = dataset.width * dataset.height * dataset.count * np.dtype(raster.dtype).itemsize
-        if not packed and Path(path).stat().st_size < needed:
-            raise RetrievalError(f"Could not open {path}: it is cut short.")
