@@ -1,5 +1,6 @@
 """The encoder slot."""
 
+from collections.abc import Callable
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -39,6 +40,11 @@ class Examples(NamedTuple):
         return classes
 
 
+def sample(vectors: Floats, count: int) -> Floats:
+    """`count` of the rows, or all if there are fewer, in a seeded random order."""
+    return vectors[np.random.default_rng(0).permutation(len(vectors))[:count]]
+
+
 class Encoder(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A way to turn vectors into short codes. Its fields are its settings."""
 
@@ -69,6 +75,12 @@ class Encoder(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def encode(self, learned: Arrays, vectors: Floats) -> Floats:
         """(n, bits) codes, with numpy alone."""
         raise NotImplementedError
+
+
+def in_batches(encode: Callable[[Floats], Floats], vectors: Floats) -> Floats:
+    """`encode` of `vectors`, some rows at a time, so that what lies between stays small."""
+    batches = np.array_split(vectors, len(vectors) // 2048 + 1)
+    return np.concatenate([encode(batch.astype(np.float32, copy=False)) for batch in batches])
 
 
 ENCODERS = Slot[type[Encoder]]("encoders")

@@ -1,0 +1,44 @@
+"""Everything that a plugin may import. The rest of the package can change without notice."""
+
+from rsretrieval_gui.codes.encoder import Encoder, Examples, in_batches, sample
+from rsretrieval_gui.codes.network import Network, forward, projection
+from rsretrieval_gui.codes.pairwise import Pairwise
+from rsretrieval_gui.codes.projections import principal_axes, signs
+from rsretrieval_gui.codes.training import train
+from rsretrieval_gui.core.arrays import Arrays, Bools, Bytes, Floats, Ints, unit
+from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.core.grid import Tiling
+from rsretrieval_gui.core.steps import Progress, Steps, run
+from rsretrieval_gui.features.device import Device
+from rsretrieval_gui.features.extractor import Extractor, Model
+from rsretrieval_gui.features.trainable import Pictures, Trainable
+
+__all__ = [
+    "Arrays",
+    "Bools",
+    "Bytes",
+    "Device",
+    "Encoder",
+    "Examples",
+    "Extractor",
+    "Floats",
+    "Ints",
+    "Model",
+    "Network",
+    "Pairwise",
+    "Pictures",
+    "Progress",
+    "RetrievalError",
+    "Steps",
+    "Tiling",
+    "Trainable",
+    "forward",
+    "in_batches",
+    "principal_axes",
+    "projection",
+    "run",
+    "sample",
+    "signs",
+    "train",
+    "unit",
+]
