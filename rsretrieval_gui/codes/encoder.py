@@ -1,10 +1,11 @@
 """The encoder slot."""
 
 from collections.abc import Callable
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from rsretrieval_gui.core.arrays import Arrays, Floats, Ints
 from rsretrieval_gui.core.errors import RetrievalError
@@ -40,9 +41,9 @@ class Examples(NamedTuple):
         return classes
 
 
-def sample(vectors: Floats, count: int) -> Floats:
+def sample(rows: NDArray[Any], count: int) -> NDArray[Any]:
     """`count` of the rows, or all if there are fewer, in a seeded random order."""
-    return vectors[np.random.default_rng(0).permutation(len(vectors))[:count]]
+    return rows[np.random.default_rng(0).permutation(len(rows))[:count]]
 
 
 class Encoder(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

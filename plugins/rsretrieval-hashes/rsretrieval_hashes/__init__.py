@@ -1,0 +1,1 @@
+"""The hashes that the FCHNN paper compares with, as encoders for rsretrieval."""
