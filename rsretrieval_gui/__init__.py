@@ -1,1 +1,1 @@
-"""Find look-alike tiles in optical and SAR imagery."""
+"""Find look-alike tiles in optical and SAR imagery. The Python API is `rsretrieval_gui.api`."""

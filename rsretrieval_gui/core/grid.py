@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from rsretrieval_gui.core.arrays import Floats, Ints
+from rsretrieval_gui.core.arrays import Bools, Floats, Ints
 from rsretrieval_gui.core.errors import RetrievalError
-from rsretrieval_gui.core.shapes import Box
+from rsretrieval_gui.core.shapes import Box, Point
 
 
 class Tiling(Struct, frozen=True):
@@ -72,12 +72,33 @@ class Grid(NamedTuple):
         col, row = min(col, self.cells.width - 1), min(row, self.cells.height - 1)
         return Box(col, row, max(1, right - col), max(1, bottom - row))
 
+    def area(self, windows: Floats) -> Floats:
+        """How many cells' worth of each window lies in the scene."""
+        extent = self.width / self.cell_width, self.height / self.cell_height
+        ends = np.minimum(windows[:, :2] + windows[:, 2:], extent)
+        return (ends - windows[:, :2].clip(0)).clip(0).prod(axis=1)
+
+    def runs(self, outline: tuple[Point, ...]) -> Floats:
+        """Thin fractional windows that together fill a polygon. They fill a box exactly."""
+        start = self.to_cells(np.array(outline))
+        end = np.roll(start, -1, axis=0)
+        top, bottom = max(0, start[:, 1].min()), min(self.cells.height, start[:, 1].max())
+        lines = max(1, math.ceil(4 * (bottom - top)))
+        thickness = (bottom - top) / lines
+        runs = []
+        for row in top + thickness * (np.arange(lines) + 0.5):
+            cut = (start[:, 1] <= row) != (end[:, 1] <= row)
+            (x0, y0), (x1, y1) = start[cut].T, end[cut].T
+            for left, right in np.sort(x0 + (row - y0) * (x1 - x0) / (y1 - y0)).reshape(-1, 2):
+                runs.append((left, row - thickness / 2, right - left, thickness))
+        return np.array(runs).reshape(-1, 4)
+
     def lattice(self, size: tuple[float, float], step: float) -> "Lattice":
         """Windows of about `size` (cols, rows), `step` times their size apart."""
         axes = []
         for wanted, length in zip(size, self.cells[2:], strict=True):
             side = min(max(1, round(wanted)), length)
-            starts = np.arange(0, length - side + 1, max(1, math.floor(side * step + 1e-6)))
+            starts = np.arange(0, length - side + 1, max(1, math.floor(side * step + 0.5)))
             axes.append((np.union1d(starts, [length - side]), side))
         (cols, width), (rows, height) = axes
         return Lattice(cols, rows, width, height)
@@ -96,10 +117,18 @@ class Lattice(NamedTuple):
         return len(self.cols) * len(self.rows)
 
     def windows(self, numbers: Ints | None = None) -> Ints:
-        rows, cols = np.divmod(np.arange(self.size) if numbers is None else numbers, len(self.cols))
+        rows, cols = np.divmod(
+            np.arange(self.size) if numbers is None else numbers, max(1, len(self.cols))
+        )
         return np.column_stack(
             np.broadcast_arrays(self.cols[cols], self.rows[rows], self.width, self.height)
         )
+
+    def touching(self, box: Box) -> "Lattice":
+        """Only the windows that share a cell with `box`."""
+        cols = self.cols[(self.cols < box.right) & (self.cols + self.width > box.col)]
+        rows = self.rows[(self.rows < box.bottom) & (self.rows + self.height > box.row)]
+        return self._replace(cols=cols, rows=rows)
 
     def nearest(self, centres: Floats) -> Ints:
         """The number of the window whose centre is nearest to each (n, 2) cell position."""
@@ -112,7 +141,7 @@ def centres(windows: Ints) -> Floats:
     return windows[:, :2] + windows[:, 2:] / 2
 
 
-def overlapping(windows: Ints, box: Box) -> np.ndarray:
+def overlapping(windows: Ints | Floats, box: Box) -> Bools:
     """Which of `windows` share a cell with `box`."""
     col, row, width, height = windows.T
     return (

@@ -62,6 +62,19 @@ class Box(NamedTuple):
         width, height = min(self.right, other.right) - col, min(self.bottom, other.bottom) - row
         return Box(col, row, width, height) if width > 0 and height > 0 else None
 
+    def split(self, width: int, height: int) -> list["Box"]:
+        """This box cut into pieces of at most that size, row by row."""
+        return [
+            Box(col, row, min(width, self.right - col), min(height, self.bottom - row))
+            for row in range(self.row, self.bottom, height)
+            for col in range(self.col, self.right, width)
+        ]
+
+    def within(self, outer: "Box") -> tuple[slice, slice]:
+        """This box's rows and columns in an array that covers `outer`."""
+        row, col = self.row - outer.row, self.col - outer.col
+        return slice(row, row + self.height), slice(col, col + self.width)
+
     def padded(self, margin: int) -> "Box":
         return Box(
             self.col - margin, self.row - margin, self.width + 2 * margin, self.height + 2 * margin

@@ -1,0 +1,102 @@
+"""The analyst's own work: all that can't be computed again. Every edit makes a new value."""
+
+from collections.abc import Callable, Iterable
+from typing import Annotated, Self
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from rsretrieval_gui.core.query import Query
+from rsretrieval_gui.core.shapes import Patch, Tile
+
+
+class TrainingPatch(Struct, frozen=True):
+    patch: Patch
+    class_name: str
+    weight: Annotated[float, Meta(ge=0, le=1e9)] = 1.0
+
+
+class Offset(Struct, frozen=True):
+    """How far from its place in `first` the same ground lies in `second`, in metres."""
+
+    first: str
+    second: str
+    east: float = 0.0
+    north: float = 0.0
+
+
+def find_offset(offsets: Iterable[Offset], first: str, second: str) -> Offset | None:
+    """The offset between two scenes, whichever way round it was recorded."""
+    for offset in offsets:
+        if (offset.first, offset.second) == (first, second):
+            return offset
+        if (offset.first, offset.second) == (second, first):
+            return Offset(first, second, -offset.east, -offset.north)
+    return None
+
+
+class Work(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    query: Query = Query()
+    """The search that is open in the window."""
+    searches: dict[str, Query] = {}
+    classes: tuple[str, ...] = ()
+    patches: tuple[TrainingPatch, ...] = ()
+    notes: dict[str, str] = {}
+    """By the ID of the hit that carries each."""
+    offsets: tuple[Offset, ...] = ()
+    """Those that the analyst has set, which take the place of measured ones."""
+
+    def with_patches(self, patches: Iterable[TrainingPatch]) -> Self:
+        """With `patches` added, and their classes. A patch that is here already is not doubled."""
+        every = tuple(dict.fromkeys((*self.patches, *patches)))
+        classes = dict.fromkeys((*self.classes, *(patch.class_name for patch in every)))
+        return replace(self, patches=every, classes=tuple(classes))
+
+    def with_class_renamed(self, old: str, new: str) -> Self:
+        """Renaming a class to another's name merges the two."""
+        classes = dict.fromkeys(new if name == old else name for name in self.classes)
+        patches = (replace(p, class_name=new) if p.class_name == old else p for p in self.patches)
+
+        def follow(query: Query) -> Query:
+            if query.method.class_name != old:
+                return query
+            return replace(query, method=replace(query.method, class_name=new))
+
+        return replace(self, classes=tuple(classes), patches=tuple(patches)).with_queries(follow)
+
+    def without_class(self, name: str) -> Self:
+        return replace(
+            self,
+            classes=tuple(other for other in self.classes if other != name),
+            patches=tuple(patch for patch in self.patches if patch.class_name != name),
+        )
+
+    def without_scene(self, name: str) -> Self:
+        """With nothing that was drawn or marked on that scene."""
+
+        def cleared(query: Query) -> Query:
+            scope = query.scope
+            scenes = tuple(scene for scene in scope.scenes if scene != name)
+            area = None if scope.area and scope.area.scene == name else scope.area
+            tiles = (tile for tile in (*query.relevant, *query.wrong) if tile.scene == name)
+            return replace(
+                query.marked(None, *tiles),
+                patches=tuple(patch for patch in query.patches if patch.scene != name),
+                scope=replace(scope, scenes=scenes, area=area),
+            )
+
+        return replace(
+            self.with_queries(cleared),
+            patches=tuple(patch for patch in self.patches if patch.patch.scene != name),
+            notes={id: note for id, note in self.notes.items() if Tile.from_id(id).scene != name},
+            offsets=tuple(o for o in self.offsets if name not in (o.first, o.second)),
+        )
+
+    def with_queries(self, change: Callable[[Query], Query]) -> Self:
+        """With `change` made to the open search and to every saved one."""
+        searches = {name: change(query) for name, query in self.searches.items()}
+        return replace(self, query=change(self.query), searches=searches)
+
+    def with_offset(self, offset: Offset) -> Self:
+        others = (o for o in self.offsets if not find_offset([o], offset.first, offset.second))
+        return replace(self, offsets=(*others, offset))

@@ -1,0 +1,97 @@
+"""The compute thread: it alone uses the device and the models."""
+
+import time
+from collections.abc import Callable, Generator
+from concurrent.futures import CancelledError, Future
+from dataclasses import dataclass, field
+from itertools import count
+from queue import PriorityQueue
+from threading import Thread
+from typing import Any, Generic, TypeVar
+
+from rsretrieval_gui.core.steps import Progress, Steps
+
+T = TypeVar("T")
+
+
+@dataclass(eq=False)
+class Job(Generic[T]):
+    """`future` ends with the result or the error, which is `CancelledError` after `cancel`."""
+
+    steps: Steps[T]
+    future: Future[T] = field(default_factory=Future)
+    progress: Progress | None = None
+    losses: list[float] = field(default_factory=list)
+    cancelled: bool = False
+    _counted_from: tuple[float, float] = (0, 0)
+
+    def cancel(self) -> None:
+        """Takes effect before the job's next step."""
+        self.cancelled = True
+
+    @property
+    def seconds_left(self) -> float | None:
+        started, done = self._counted_from
+        elapsed, progress = time.monotonic() - started, self.progress
+        if not progress or progress.done <= done or elapsed < 0.5:
+            return None
+        return elapsed * (progress.total - progress.done) / (progress.done - done)
+
+    def step(self) -> bool:
+        """Take one step. Returns whether there are more."""
+        try:
+            if self.cancelled:
+                self.steps.close()
+                raise CancelledError
+            progress = next(self.steps)
+        except StopIteration as end:
+            self.future.set_result(end.value)
+        except Exception as error:
+            self.future.set_exception(error)
+        else:
+            last = self.progress
+            if not last or last.total != progress.total or last.done > progress.done:
+                self._counted_from = time.monotonic(), progress.done
+            if progress.loss is not None:
+                self.losses.append(progress.loss)
+            self.progress = progress
+            return True
+        return False
+
+
+class ComputeThread:
+    """Runs jobs in the order given, but an urgent one overtakes between two steps of another."""
+
+    def __init__(self) -> None:
+        self._queue: PriorityQueue[tuple[int, int, Job[Any] | None]] = PriorityQueue()
+        self._numbers = count()
+        self._open: set[Job[Any]] = set()
+        self._thread = Thread(target=self._run, name="compute", daemon=True)
+        self._thread.start()
+
+    def submit(self, work: Callable[[], T | Steps[T]], *, urgent: bool = False) -> Job[T]:
+        job = Job(_as_steps(work))
+        self._open.add(job)
+        self._queue.put((0 if urgent else 1, next(self._numbers), job))
+        return job
+
+    def close(self) -> None:
+        """Cancel every job, and wait for the step in hand."""
+        for job in list(self._open):
+            job.cancel()
+        self._queue.put((2, 0, None))
+        self._thread.join()
+
+    def _run(self) -> None:
+        while job := (entry := self._queue.get())[2]:
+            if job.step():
+                self._queue.put(entry)
+            else:
+                self._open.discard(job)
+
+
+def _as_steps(work: Callable[[], T | Steps[T]]) -> Steps[T]:
+    result = work()
+    if isinstance(result, Generator):
+        return (yield from result)
+    return result

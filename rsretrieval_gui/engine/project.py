@@ -1,0 +1,329 @@
+"""The project: scenes, their index, the analyst's work and trained models, in one folder."""
+
+import threading
+import time
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import Literal, NamedTuple, Self, cast, get_args
+
+import msgspec
+from msgspec.structs import replace
+
+from rsretrieval_gui.core.arrays import Arrays
+from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.core.grid import Tiling
+from rsretrieval_gui.core.query import Query
+from rsretrieval_gui.core.steps import Progress, Steps
+from rsretrieval_gui.core.work import Work
+from rsretrieval_gui.engine import aligning, scenes
+from rsretrieval_gui.engine.catalogue import Catalogue, unknown_scene
+from rsretrieval_gui.engine.indexing import Extraction, extract_shards, index_scenes, require_space
+from rsretrieval_gui.engine.matching import Context
+from rsretrieval_gui.engine.results import Results
+from rsretrieval_gui.engine.searching import search
+from rsretrieval_gui.engine.shortlist import build_codes
+from rsretrieval_gui.features.device import Device, choose_device
+from rsretrieval_gui.features.extractor import EXTRACTORS, Extractor
+from rsretrieval_gui.features.trainable import TRAINABLES
+from rsretrieval_gui.imagery import Kind, Scene, check_source, discover
+from rsretrieval_gui.imagery.scene import Bands
+from rsretrieval_gui.storage.folder import Manifest, ProjectFolder
+from rsretrieval_gui.storage.models import Card, SavedModel, write_model
+from rsretrieval_gui.storage.shards import close_shards
+
+Status = Literal["ok", "missing", "changed"]
+
+
+class IndexReport(NamedTuple):
+    tiles: int
+    """In all the scenes that are fully indexed."""
+    seconds: float
+    """From the first read to the last write, after the model has loaded."""
+    problems: dict[str, str]
+    """Why a scene could not be indexed, by its name."""
+    notes: list[str]
+
+
+class Project:
+    """Every change is saved as it is made.
+
+    Methods that return `Steps` do nothing until they are driven: see `core.steps.run`. `work` may
+    be edited from any one thread while another indexes and searches.
+    """
+
+    def __init__(
+        self,
+        path: str | Path,
+        *,
+        create: bool = False,
+        read_only: bool = False,
+        device: str | None = None,
+    ) -> None:
+        """Only one process at a time can open a project without `read_only`."""
+        self.path = Path(path).expanduser().absolute()
+        self.folder = ProjectFolder(self.path, create=create, read_only=read_only)
+        self.device_in_use: Device | None = None
+        self.notes: list[str] = []
+        """What was found amiss on opening."""
+        self._wanted_device = device
+        self._statuses: dict[tuple[str, str], Status] = {}
+        self._catalogues: dict[tuple[str, Tiling], Catalogue] = {}
+        self._lock = threading.RLock()
+        try:
+            self.manifest, self._work = self.folder.read(Manifest), self.folder.read(Work)
+            self.models = self._read_models()
+            self._follow_move()
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        close_shards()
+        self.folder.close()
+
+    @property
+    def work(self) -> Work:
+        return self._work
+
+    @work.setter
+    def work(self, work: Work) -> None:
+        self._work = work  # First, so that an edit that can't be saved yet is saved with the next.
+        self.folder.write(work)
+
+    def device(self) -> Device:
+        if self.device_in_use is None:
+            self.device_in_use = choose_device(self._wanted_device)
+        return self.device_in_use
+
+    # Scenes
+
+    @property
+    def scenes(self) -> dict[str, Scene]:
+        return {scene.name: scene for scene in self.manifest.scenes}
+
+    def scene(self, name: str) -> Scene:
+        if scene := self.scenes.get(name):
+            return scene
+        raise unknown_scene(name, self.scenes)
+
+    def status(self, scene: Scene) -> Status:
+        """Whether the scene's files are as they were. Looked up again by each `index`."""
+        key = scene.path, scene.fingerprint
+        if key not in self._statuses:
+            self._statuses[key] = check_source(scene)
+        return self._statuses[key]
+
+    def add(self, *paths: str | Path) -> tuple[list[Scene], list[str]]:
+        """Add the scenes in these files and folders. Returns them, and why anything was skipped."""
+        found, skipped = discover(paths)
+        return self.add_scenes(found), skipped
+
+    def add_scenes(self, found: Iterable[Scene]) -> list[Scene]:
+        with self._lock:
+            every, added = scenes.merged(self.manifest.scenes, found)
+            self._save(scenes=tuple(every))
+        return added
+
+    def change_scene(
+        self, name: str, *, modality: str | None = None, rgb_bands: Bands | None = None
+    ) -> None:
+        """Correct a guess. If that changes the scene's pixels, `index` will index it again."""
+        scene = self.scene(name)
+        if modality is not None and not (modality := modality.strip()):
+            raise RetrievalError("A modality needs a name.")
+        kind = None
+        if modality and modality.lower() in get_args(Kind):
+            kind = cast(Kind, modality := modality.lower())
+        if kind not in (None, scene.kind) or rgb_bands not in (None, scene.rgb_bands):
+            scene = scenes.described_again(scene, kind, rgb_bands)
+        self._put(replace(scene, modality=modality or scene.modality))
+
+    def relocate(self, name: str, path: str | Path) -> None:
+        """Say where a scene has moved to. Other missing scenes are looked for beside it."""
+        old = self.scene(name)
+        self._put(new := scenes.relocated(old, path))
+        for scene in self.manifest.scenes:
+            if self.status(scene) == "missing":
+                self._put(scenes.followed(scene, Path(old.path).parent, Path(new.path).parent))
+
+    def remove_scene(self, name: str) -> None:
+        """Forget a scene, with its index and all that was drawn on it. Its files are not touched."""
+        self.work = self.work.without_scene(self.scene(name).name)
+        with self._lock:
+            self._save(scenes=tuple(s for s in self.manifest.scenes if s.name != name))
+        self._prune()
+
+    # Indexing and searching
+
+    def configure(self, features: str | None = None, tiling: Tiling | None = None) -> None:
+        """Choose the extractor or the tile size. What other extractors have indexed is kept."""
+        features, tiling = features or self.manifest.features, tiling or self.manifest.tiling
+        self._extractor(features, tiling)
+        self._save(features=features, tiling=tiling)
+
+    @property
+    def catalogue(self) -> Catalogue:
+        with self._lock:
+            key = self.manifest.features, self.manifest.tiling
+            if key not in self._catalogues:
+                extractor, root = self._extractor(*key), self.folder.features
+                self._catalogues = {key: Catalogue(extractor, key[1], root, self.device)}
+            self._catalogues[key].follow(self.manifest.scenes)
+            return self._catalogues[key]
+
+    def index(self, extraction: Extraction | None = None) -> Steps[IndexReport]:
+        """Index whatever is new, unfinished, changed or damaged, then `align`.
+
+        It can be closed at any step, and goes on from there the next time. A scene that fails is
+        reported, and the rest are still indexed.
+        """
+        self.folder.require_writable()
+        problems: dict[str, str] = {}
+        notes = yield from self._refresh(problems)
+        catalogue = self.catalogue
+        due = [i for i in catalogue.indexes.values() if i.missing and i.scene.name not in problems]
+        require_space(due, self.path)
+        if due and extraction is None:
+            yield Progress("Starting", 0, 0)
+            extraction = partial(extract_shards, (yield from catalogue.model()), self.device())
+        started = time.perf_counter()
+        if extraction:
+            yield from index_scenes(due, extraction, problems, notes)
+        yield from build_codes(catalogue)
+        seconds = time.perf_counter() - started
+        self._prune()
+        try:
+            yield from self.align()
+        except RetrievalError as error:
+            notes.append(str(error))
+        tiles = sum(index.tile_count for index in catalogue.indexes.values() if not index.missing)
+        return IndexReport(tiles, seconds, problems, notes)
+
+    def align(self) -> Steps[list[Card]]:
+        """Learn the mapping between each two sensors whose scenes overlap, unless it is current."""
+        catalogue, work, cards = self.catalogue, self.work, []
+        for task in aligning.tasks(catalogue):
+            inputs = task.inputs(catalogue, work)
+            if current := [model.card for model in self.models if model.card.inputs == inputs]:
+                cards += current
+            elif learned := (yield from aligning.learn(task, catalogue, work)):
+                cards.append(self.save_model(learned[0], learned[1].to_arrays()).card)
+        return cards
+
+    def context(self) -> Context:
+        return Context(self.catalogue, self.work, self.models)
+
+    def search(self, query: Query) -> Results:
+        """Rank the tiles of whatever is indexed so far."""
+        statuses = {scene.name: self.status(scene) for scene in self.manifest.scenes}
+        stale = [name for name, status in statuses.items() if status == "changed"]
+        return search(self.context(), query, stale)
+
+    # Models
+
+    def save_model(self, card: Card, arrays: Arrays) -> SavedModel:
+        """Takes the place of a model of the same name."""
+        self.folder.require_writable()
+        model = SavedModel(card, self.folder.model_path(card.name))
+        write_model(model.path, card, arrays)
+        self.models = (*(other for other in self.models if other.card.name != card.name), model)
+        if card.name == self.manifest.features:
+            self._catalogues = {}
+        return model
+
+    def model(self, name: str) -> SavedModel:
+        for model in self.models:
+            if model.card.name == name:
+                return model
+        known = "; ".join(model.card.name for model in self.models) or "none yet"
+        raise RetrievalError(f"The project has no model '{name}'. Its models: {known}.")
+
+    def export_model(self, name: str, path: str | Path) -> None:
+        write_model(Path(path), self.model(name).card, self.model(name).arrays())
+
+    def import_model(self, path: str | Path) -> Card:
+        model = SavedModel.open(Path(path))
+        name = scenes.free_name(model.card.name, [other.card.name for other in self.models])
+        if model.card.slot == "transfer":  # Or one learned here later would take its place.
+            name = scenes.free_name(f"{model.card.name}, imported", [name])
+        card = replace(model.card, name=name, inputs="", offsets=())
+        return self.save_model(card, model.arrays()).card
+
+    def remove_model(self, name: str) -> None:
+        self.folder.require_writable()
+        if name == self.manifest.features:
+            raise RetrievalError(f"'{name}' makes this project's features. Choose others first.")
+        self.model(name).path.unlink(missing_ok=True)
+        self.models = tuple(model for model in self.models if model.card.name != name)
+
+    def _extractor(self, name: str, tiling: Tiling) -> Extractor:
+        for model in self.models:
+            if (model.card.slot, model.card.name) == ("features", name):
+                trainable = msgspec.convert(model.card.settings, TRAINABLES[model.card.method])
+                return trainable.extractor(model.arrays(), tiling)
+        return EXTRACTORS[name](tiling)
+
+    def _read_models(self) -> tuple[SavedModel, ...]:
+        """Oldest first."""
+        models = []
+        for path in sorted(
+            self.folder.models.glob("*.safetensors"), key=lambda p: p.stat().st_mtime
+        ):
+            try:
+                models.append(SavedModel.open(path))
+            except RetrievalError as error:
+                self.notes.append(str(error))
+        return tuple(models)
+
+    def _save(self, **changes: object) -> None:
+        with self._lock:
+            manifest = replace(self.manifest, location=str(self.path), **changes)
+            if manifest != self.manifest:
+                self.folder.write(manifest)
+                self.manifest = manifest
+
+    def _put(self, scene: Scene) -> None:
+        with self._lock:
+            every = (scene if old.name == scene.name else old for old in self.manifest.scenes)
+            self._save(scenes=tuple(every))
+
+    def _prune(self) -> None:
+        close_shards()
+        self.folder.prune({scene.fingerprint for scene in self.manifest.scenes})
+
+    def _follow_move(self) -> None:
+        if (old := Path(self.manifest.location)) != self.path:
+            moved = tuple(scenes.followed(scene, old, self.path) for scene in self.manifest.scenes)
+            if self.folder.read_only:
+                self.manifest = replace(self.manifest, scenes=moved)
+            else:
+                self._save(scenes=moved)
+
+    def _refresh(self, problems: dict[str, str]) -> Steps[list[str]]:
+        """Look at every source and shard again. Returns what was found and put right."""
+        notes = []
+        self._statuses = {}
+        for done, scene in enumerate(every := self.manifest.scenes):
+            progress = Progress("Checking the index", done, len(every))
+            if self.status(scene) == "missing":
+                problems[scene.name] = f"{scene.path} is no longer there."
+            elif self.status(scene) == "changed":
+                try:
+                    self._put(scenes.described_again(scene))
+                    notes.append(f"{scene.path} has changed, so it was indexed again.")
+                except RetrievalError as error:
+                    problems[scene.name] = str(error)
+            yield progress
+        for index in self.catalogue.indexes.values():
+            for _ in index.verify():
+                yield progress
+            if index.damaged:
+                notes.append(f"Part of the index of {index.scene.name} was damaged, and rebuilt.")
+        return notes

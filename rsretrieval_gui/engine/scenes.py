@@ -1,0 +1,67 @@
+"""Keeping a project's list of scenes true to what is on disk."""
+
+import os
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.imagery import Kind, Scene, check_source, describe
+from rsretrieval_gui.imagery.scene import Bands
+
+
+def free_name(name: str, taken: Collection[str]) -> str:
+    names = (name if number == 1 else f"{name} ({number})" for number in count(1))
+    return next(candidate for candidate in names if candidate not in taken)
+
+
+def merged(known: Iterable[Scene], found: Iterable[Scene]) -> tuple[list[Scene], list[Scene]]:
+    """All the scenes once `found` are added, and `found` as they stand among them.
+
+    A file that is there already stays as it is, and one that has only moved is followed.
+    """
+    scenes = {scene.name: scene for scene in known}
+    by_source = {(scene.path, scene.layers, scene.part): scene for scene in scenes.values()}
+    added = []
+    for scene in found:
+        if not (same := by_source.get((scene.path, scene.layers, scene.part))):
+            old = scenes.get(scene.name)
+            if old and old.stamp.content == scene.stamp.content and check_source(old) == "missing":
+                same = replace(old, path=scene.path)
+            else:
+                same = replace(scene, name=free_name(scene.name, scenes))
+            scenes[same.name] = same
+        added.append(same)
+    return list(scenes.values()), added
+
+
+def described_again(scene: Scene, kind: Kind | None = None, bands: Bands | None = None) -> Scene:
+    """The scene as its file is now, under its old name and the analyst's choices."""
+    if bands is None and kind in (None, scene.kind):
+        with suppress(RetrievalError):  # The file may have fewer bands than it had.
+            return described_again(scene, scene.kind, scene.rgb_bands)
+    fresh = describe(scene.path, kind=kind or scene.kind, rgb_bands=bands)
+    return replace(fresh, name=scene.name, modality=scene.modality)
+
+
+def followed(scene: Scene, old_folder: Path, new_folder: Path) -> Scene:
+    """Where the project has moved, the scene at the same place beside it, if it is there."""
+    with suppress(ValueError):  # There is no relative path between two drives.
+        path = os.path.normpath(new_folder / os.path.relpath(scene.path, old_folder))
+        if "://" not in scene.path and check_source(moved := replace(scene, path=path)) == "ok":
+            return moved
+    return scene
+
+
+def relocated(scene: Scene, path: str | Path) -> Scene:
+    """The scene at the place that the analyst points to, which must hold the same imagery."""
+    moved = replace(scene, path=str(Path(path).absolute()))
+    if check_source(moved) == "ok":
+        return moved
+    fresh = described_again(moved)  # The file may have been renamed.
+    if fresh.stamp.content != scene.stamp.content:
+        raise RetrievalError(f"{path} is not the imagery that {scene.name} was indexed from.")
+    return fresh

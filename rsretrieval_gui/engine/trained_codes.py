@@ -1,0 +1,61 @@
+"""Codes that were trained in a project, ready to apply."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import msgspec
+import numpy as np
+
+from rsretrieval_gui.codes import hamming
+from rsretrieval_gui.codes.encoder import ENCODERS, Encoder
+from rsretrieval_gui.core.arrays import Arrays, Floats, Ints, unit
+from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.core.query import Metric
+from rsretrieval_gui.features.extractor import Extractor
+from rsretrieval_gui.search.space import Centring
+from rsretrieval_gui.storage.models import SavedModel
+
+
+class TrainedCodes(NamedTuple):
+    """Carries the centring that it was trained with, so that it works in any project."""
+
+    encoder: Encoder
+    learned: Arrays
+    centring: Centring
+
+    @classmethod
+    def find(cls, models: Sequence[SavedModel], name: str, extractor: Extractor) -> Self:
+        """The codes called `name`, or else the newest that were trained by the method `name`."""
+        codes = [model for model in models if model.card.slot == "codes"]
+        named = [model for model in codes if model.card.name == name]
+        named = named or [model for model in codes if model.card.method == name]
+        if not named:
+            known = ", ".join(model.card.name for model in codes) or "none yet"
+            raise RetrievalError(f"No codes called '{name}' have been trained. There are: {known}.")
+        fitting = [model for model in named if model.card.features == extractor.fingerprint]
+        if not fitting:
+            raise RetrievalError(
+                f"The codes '{name}' were trained on other features ({named[0].card.features}). "
+                "Train them again, or go back to those features."
+            )
+        card, arrays = fitting[-1].card, fitting[-1].arrays()
+        centring = Centring(arrays.pop("centring.mean"), arrays.pop("centring.scale"))
+        return cls(msgspec.convert(card.settings, ENCODERS[card.method]), arrays, centring)
+
+    def to_arrays(self) -> Arrays:
+        mean, scale = self.centring
+        return {**self.learned, "centring.mean": mean, "centring.scale": scale}
+
+    def values(self, vectors: Floats) -> Floats:
+        return self.encoder.encode(self.learned, self.centring(vectors))
+
+    def bits(self, vectors: Floats) -> hamming.Codes:
+        return hamming.pack(self.values(vectors))
+
+    def compared(self, vectors: Floats, metric: Metric) -> Floats:
+        """Real-valued codes, as `metric` takes them."""
+        return unit(self.values(vectors)) if metric == "cosine" else self.values(vectors)
+
+    def distances(self, wanted: Floats, vectors: Floats) -> Ints:
+        """(n,) Hamming distances from each of `vectors` to the nearest of `wanted`."""
+        return np.min(hamming.distances(self.bits(vectors), self.bits(wanted)), axis=0)

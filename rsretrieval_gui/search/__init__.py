@@ -1,0 +1,1 @@
+"""Ranking, transfer between modalities, feedback and metrics. Arrays in, arrays out."""

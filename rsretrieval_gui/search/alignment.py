@@ -1,0 +1,75 @@
+"""Learning a space that two modalities share, from tiles of the same ground."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from rsretrieval_gui.core.arrays import Arrays, Floats, Ints, unit
+
+DIRECTIONS = 64
+
+
+class Projection(NamedTuple):
+    mean: Floats
+    matrix: Floats
+
+    def __call__(self, vectors: Floats) -> Floats:
+        return unit((vectors - self.mean) @ self.matrix)
+
+
+class Alignment(NamedTuple):
+    """Takes each modality's vectors to unit vectors that agree for the same ground."""
+
+    first: Projection
+    second: Projection
+
+    @classmethod
+    def fit(cls, first: Floats, second: Floats, weights: Floats | None = None) -> Self:
+        """Regularised canonical correlation analysis of (n, channels) pairs.
+
+        Each direction is weighted by its correlation, so that those which are mostly chance fade.
+        """
+        weights = np.ones(len(first)) if weights is None else weights
+        weights = (weights / weights.sum()).astype(np.float32)
+        # Even many pairs need the floor: neighbouring tiles are far from independent.
+        ridge = 0.3 + first.shape[1] / len(first)
+        means, centred, whiteners = [], [], []
+        for vectors in (first, second):
+            means.append(weights @ vectors)
+            centred.append((vectors - means[-1]) * np.sqrt(weights)[:, None])
+            covariance = (centred[-1].T @ centred[-1]).astype(np.float64)
+            spread = np.sqrt(covariance.diagonal()) + 1e-6
+            values, axes = np.linalg.eigh(covariance / np.outer(spread, spread))
+            whiteners.append(axes / np.sqrt(values + ridge) / spread[:, None])
+        cross = whiteners[0].T @ (centred[0].T @ centred[1]) @ whiteners[1]
+        left, correlations, right = np.linalg.svd(cross)
+        one, other = (
+            Projection(mean, (whitener @ axes * correlations)[:, :DIRECTIONS].astype(np.float32))
+            for mean, whitener, axes in zip(means, whiteners, (left, right.T), strict=True)
+        )
+        return cls(one, other)
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        return cls(*(Projection(arrays[f"mean{n}"], arrays[f"matrix{n}"]) for n in (1, 2)))
+
+    def to_arrays(self) -> Arrays:
+        return {
+            "mean1": self.first.mean,
+            "matrix1": self.first.matrix,
+            "mean2": self.second.mean,
+            "matrix2": self.second.matrix,
+        }
+
+    def reversed(self) -> "Alignment":
+        return Alignment(self.second, self.first)
+
+    def cosines(self, first: Floats, second: Floats) -> Floats:
+        """(n,) for pairs."""
+        return np.einsum("ij,ij->i", self.first(first), self.second(second))
+
+
+def own_place_ranks(queries: Floats, targets: Floats) -> Ints:
+    """For each unit query, how many other targets are as like it as the one in its own row."""
+    cosines = queries @ targets.T
+    return (cosines >= cosines.diagonal()[:, None]).sum(1) - 1

@@ -1,0 +1,114 @@
+"""The transfer slot: bringing a query and another modality's tiles into one space."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from rsretrieval_gui.core.arrays import Floats
+from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.core.query import Metric
+from rsretrieval_gui.core.registry import Slot
+from rsretrieval_gui.search.alignment import Alignment
+from rsretrieval_gui.search.space import Centring
+
+Mapper = Callable[[Floats], Floats]
+
+
+class NoTransferError(RetrievalError):
+    """A transfer lacks what it learns from. The message says what to draw or add."""
+
+
+class ClassPatches(NamedTuple):
+    vectors: Floats
+    weights: Floats
+
+    @property
+    def composite(self) -> Floats:
+        """CM-CBIR's composite: the weighted mean, which with equal weights is the plain one."""
+        return np.average(self.vectors, axis=0, weights=self.weights).astype(np.float32)
+
+
+class Side(NamedTuple):
+    """One modality, as a transfer sees it."""
+
+    modality: str
+    centring: Centring
+    patches: Callable[[], Mapping[str, ClassPatches]]
+    """The training patches by class. A call, since they may have to be extracted."""
+
+
+class Crossing(NamedTuple):
+    """All that a transfer may use. Vectors are as the extractor gives them."""
+
+    query: Floats
+    source: Side
+    target: Side
+    alignment: Alignment | None
+    """From source to target, if one has been learned that works."""
+    class_name: str | None
+    metric: Metric
+
+
+class Bridge(NamedTuple):
+    """Takes (n, channels) vectors of each side to where they are compared."""
+
+    name: str
+    source: Mapper
+    target: Mapper
+    exact_query: bool = False
+    """See `Ranker`."""
+
+
+TRANSFERS = Slot[Callable[[Crossing], Bridge]]("transfers")
+BEST_FIRST = ("learned", "difference")
+
+
+def within(centring: Centring, metric: Metric) -> Bridge:
+    """The bridge from a modality to itself. Distances are between the vectors as they are."""
+    mapper: Mapper = centring if metric == "cosine" else np.asarray
+    return Bridge("", mapper, mapper)
+
+
+def none(crossing: Crossing) -> Bridge:
+    """The control: the query is taken as if it came from the target's sensor."""
+    return within(crossing.target.centring, crossing.metric)._replace(name="none")
+
+
+def learned(crossing: Crossing) -> Bridge:
+    if crossing.alignment is None:
+        raise NoTransferError(
+            f"add {crossing.source.modality} and {crossing.target.modality} scenes that cover the "
+            "same ground, or import a mapping learned in another project"
+        )
+    return Bridge("learned", *crossing.alignment, exact_query=True)
+
+
+def difference(crossing: Crossing) -> Bridge:
+    """CM-CBIR: add to the query the target's composite less the source's, for the query's class."""
+    name = query_class(crossing)
+    source, target = (side.patches()[name] for side in (crossing.source, crossing.target))
+    inside = within(crossing.target.centring, crossing.metric).target
+    shift = target.composite - source.composite
+    return Bridge(f"difference ({name})", lambda vectors: inside(vectors + shift), inside)
+
+
+LEAST_LIKENESS = 0.3
+"""The cosine to a class's composite below which a query is not taken to be of that class."""
+
+
+def query_class(crossing: Crossing) -> str:
+    """The class that was asked for, or else the one most like the query."""
+    source, target = crossing.source, crossing.target
+    both = f"on both {source.modality} and {target.modality} scenes"
+    patches = source.patches()
+    shared = [name for name in patches if name in target.patches()]
+    if crossing.class_name is not None:
+        if crossing.class_name not in shared:
+            raise NoTransferError(f"draw training patches of '{crossing.class_name}' {both}")
+        return crossing.class_name
+    query = source.centring(crossing.query.mean(0))
+    likeness = {name: float(source.centring(patches[name].composite) @ query) for name in shared}
+    if max(likeness.values(), default=0) < LEAST_LIKENESS:
+        raise NoTransferError(f"draw a few training patches of what you are looking for {both}")
+    return max(likeness, key=likeness.__getitem__)

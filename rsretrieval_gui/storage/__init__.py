@@ -1,0 +1,1 @@
+"""The project folder. `docs/project-format.md` describes what is in it."""

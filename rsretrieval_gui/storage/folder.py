@@ -1,0 +1,140 @@
+"""The project folder: its documents, its lock and the places of everything else."""
+
+import hashlib
+import os
+import shutil
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from filelock import FileLock, Timeout
+from msgspec import Struct
+
+from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.core.files import DRAFT_PREFIX, writing
+from rsretrieval_gui.core.grid import Tiling
+from rsretrieval_gui.core.work import Work
+from rsretrieval_gui.features.extractor import DEFAULT_EXTRACTOR
+from rsretrieval_gui.imagery import Scene
+
+FORMAT = 1
+MANIFEST = "project.json"
+
+Document = TypeVar("Document", bound=Struct)
+
+
+class NotWritableError(RetrievalError):
+    """The project can be read and searched, but not changed."""
+
+
+class Manifest(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    location: str = ""
+    """Where the folder was when this was written, which finds imagery that moved along with it."""
+    features: str = DEFAULT_EXTRACTOR
+    tiling: Tiling = Tiling()
+    scenes: tuple[Scene, ...] = ()
+
+
+class View(Struct, frozen=True):
+    """How the window was left. The window alone gives it meaning."""
+
+    state: dict[str, Any] = {}
+
+
+class _Version(Struct):
+    format: int
+
+
+_FILES: dict[type[Struct], str] = {
+    _Version: MANIFEST,
+    Manifest: MANIFEST,
+    Work: "work.json",
+    View: "view.json",
+}
+
+
+def is_project(path: Path) -> bool:
+    return (path / MANIFEST).is_file()
+
+
+class ProjectFolder:
+    def __init__(self, path: Path, *, create: bool, read_only: bool) -> None:
+        self.path, self.read_only = path, read_only
+        self.features, self.models = path / "features", path / "models"
+        self.pyramids = path / "pyramids"
+        self._lock = FileLock(path / "lock", timeout=0, thread_local=False)
+        exists = is_project(path)
+        if exists:
+            self._check_format()
+        elif not create:
+            raise RetrievalError(f"{path} is not a project: it holds no {MANIFEST}.")
+        elif path.is_file() or any(map(_is_foreign, path.glob("*"))):
+            raise RetrievalError(f"{path} is not a project, nor an empty folder to make one in.")
+        if not read_only:
+            self._take()
+            if not exists:
+                self.write(Manifest(location=str(path)))
+
+    def close(self) -> None:
+        self._lock.release()
+
+    def read(self, kind: type[Document]) -> Document:
+        path = self.path / _FILES[kind]
+        try:
+            return msgspec.json.decode(path.read_bytes(), type=kind)
+        except FileNotFoundError:
+            return kind()
+        except (OSError, msgspec.DecodeError) as error:
+            raise RetrievalError(f"{path} can't be read: {error}.") from error
+
+    def write(self, document: Struct) -> None:
+        self.require_writable()
+        with writing(self.path / _FILES[type(document)]) as draft:
+            draft.write_bytes(msgspec.json.format(msgspec.json.encode(document), indent=1))
+
+    def require_writable(self) -> None:
+        if self.read_only:
+            raise NotWritableError(f"{self.path} is open for reading only, so nothing is saved.")
+
+    def model_path(self, name: str) -> Path:
+        """A model's name is the user's text, so it never becomes part of a path."""
+        return self.models / f"{hashlib.sha256(name.encode()).hexdigest()[:16]}.safetensors"
+
+    def prune(self, scenes: set[str]) -> None:
+        """Remove the features and pyramids of all scenes but those with these fingerprints."""
+        for folder in (*self.features.glob("*/*"), *self.pyramids.glob("*")):
+            if folder.name not in scenes:
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def _check_format(self) -> None:
+        if (version := self.read(_Version).format) > FORMAT:
+            raise RetrievalError(
+                f"{self.path} was saved by a newer release (format {version}; this one reads "
+                f"{FORMAT}). Update rsretrieval to open it."
+            )
+
+    def _take(self) -> None:
+        """Become the only writer, and clear away what a killed one left half written."""
+        folders = []
+        for top in (self.features, self.models, self.pyramids):
+            folders += [top, *(Path(at, name) for at, names, _ in os.walk(top) for name in names)]
+        for path in (*folders, Path(self._lock.lock_file)):
+            if path.is_symlink():
+                raise NotWritableError(f"{path} is a link, which could lead out of the project.")
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            self._lock.acquire()
+        except Timeout:
+            raise NotWritableError(
+                f"{self.path} is open in another rsretrieval window or command. Close that first."
+            ) from None
+        except OSError as error:
+            raise NotWritableError(f"{self.path} can't be written to: {error.strerror}.") from error
+        for folder in (*folders, *self.path.iterdir()):
+            if folder.name.startswith(DRAFT_PREFIX):
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def _is_foreign(path: Path) -> bool:
+    return path.name != "lock" and not path.name.startswith(".")

@@ -1,0 +1,81 @@
+"""Write-once HDF5 files of arrays, laid out so that they can be memory-mapped."""
+
+import io
+import mmap
+import zlib
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import h5py
+import numpy as np
+
+from rsretrieval_gui.core.arrays import Arrays
+from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.core.files import writing
+
+OPEN_SHARDS = 128
+"""A map holds a file handle, and macOS allows a process 256."""
+
+
+class DamagedShardError(RetrievalError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path} is damaged.")
+
+
+class _Dataset(NamedTuple):
+    offset: int
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    checksum: int
+
+
+def write_shard(path: Path, arrays: Arrays) -> None:
+    # Built in memory: HDF5 can crash the process while closing a file on a full disk.
+    image = io.BytesIO()
+    with h5py.File(image, "w", alignment_threshold=4096, alignment_interval=4096) as file:
+        for name, array in arrays.items():
+            file[name] = array
+            file[name].attrs["crc32"] = zlib.crc32(np.ascontiguousarray(array).data)
+    with writing(path, parents=True) as draft:
+        draft.write_bytes(image.getbuffer())
+
+
+def read_shard(path: Path, *, verify: bool = False) -> Arrays:
+    """The arrays, mapped read-only. With `verify`, every byte is checked too."""
+    try:
+        stat = path.stat()
+        version = stat.st_ino, stat.st_mtime_ns, stat.st_size
+        arrays = _mapped(path, version)
+        datasets = _datasets(path, version) if verify else {}
+    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
+        raise DamagedShardError(path) from error
+    if any(zlib.crc32(arrays[name].data) != dataset.checksum for name, dataset in datasets.items()):
+        raise DamagedShardError(path)
+    return arrays
+
+
+def close_shards() -> None:
+    """Let go of every map, so that Windows allows the files to be removed."""
+    _mapped.cache_clear()
+
+
+@lru_cache(maxsize=1 << 16)
+def _datasets(path: Path, version: object) -> dict[str, _Dataset]:
+    with h5py.File(path, "r", locking=False) as file:
+        return {
+            name: _Dataset(int(data.id.get_offset()), data.shape, data.dtype, data.attrs["crc32"])
+            for name in file
+            if isinstance(file.get(name, getlink=True), h5py.HardLink)
+            and isinstance(data := file[name], h5py.Dataset)
+        }
+
+
+@lru_cache(maxsize=OPEN_SHARDS)
+def _mapped(path: Path, version: object) -> Arrays:
+    with path.open("rb") as file:
+        memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return {
+        name: np.frombuffer(memory, dtype, int(np.prod(shape)), offset).reshape(shape)
+        for name, (offset, shape, dtype, _) in _datasets(path, version).items()
+    }
