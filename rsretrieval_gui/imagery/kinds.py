@@ -8,6 +8,7 @@ from rsretrieval_gui.imagery.bands import POLARISATIONS
 from rsretrieval_gui.imagery.raster import Values
 from rsretrieval_gui.imagery.scene import Kind
 
+CELL = 8
 RADAR = re.compile(
     r"\b(sar|radar|backscatter|s1[a-d]|sentinel ?1[a-d]?|grd[hm]?|slc(?! off)|rtc|[hv][hv]"
     r"|(sigma|gamma|beta) ?(0|nought|naught)|iceye|capella|umbra|t[sd]x1?|terrasar|palsar|alos2"
@@ -60,18 +61,25 @@ def _is_thematic(values: Values, windows: list[Values]) -> bool:
 
 
 def _is_speckled(windows: list[Values], grey: bool) -> bool:
-    """Speckle multiplies every pixel, so even a radar image's smoothest parts are rough."""
-    roughness, agreement = [], []
-    for window in windows:
-        level = window[:2].astype(float)
-        steps = np.diff(np.log(np.maximum(level, 0) + 0.02 * np.abs(level).mean() + 1e-30))
-        rows, cols = steps.shape[1] // 8, steps.shape[2] // 8
-        cells = np.abs(steps[0, : rows * 8, : cols * 8]).reshape(rows, 8, cols, 8)
-        if cells.size:
-            roughness.append(np.percentile(cells.mean((1, 3)), [10, 50]))
-        agreement.append((np.sign(steps[0]) == np.sign(steps[-1])).mean())
-    # Fine detail is the same in all optical bands, where each polarisation has its own speckle.
-    if not roughness or (not grey and np.mean(agreement) > 0.65):
+    """Speckle makes even the smoothest ground rough, and its outliers are dark, not bright."""
+    measures = [_grain(window) for window in windows if min(window.shape[1:]) > CELL]
+    if not measures:
         return False
-    smoothest, typical = np.median(roughness, axis=0)
-    return bool(smoothest > 0.075 and smoothest > 0.5 * typical)
+    smoothest, typical, skew, agreement = np.median(measures, axis=0)
+    # Fine detail is the same in all optical bands, where each polarisation has its own speckle.
+    independent = grey or agreement < 0.65
+    return bool(independent and smoothest > max(0.06, 0.5 * typical) and skew < -0.18)
+
+
+def _grain(window: Values) -> tuple[float, float, float, float]:
+    """Of a window's logarithm: the roughness of its smoothest and its typical cell, the skew of
+    its finest detail, and how often its first and last band step the same way."""
+    level = np.maximum(window.astype(float), 0)
+    level = np.log(level + 0.02 * level.mean() + 1e-30)
+    steps = np.diff(level)
+    rows, cols = steps.shape[1] // CELL, steps.shape[2] // CELL
+    cells = np.abs(steps[0, : rows * CELL, : cols * CELL]).reshape(rows, CELL, cols, CELL)
+    smoothest, typical = np.percentile(cells.mean((1, 3)), [10, 50])
+    peaks = -np.diff(level[0, 1:-1], 2, axis=1) - np.diff(level[0, :, 1:-1], 2, axis=0)
+    skew = (peaks**3).mean() / (peaks.std() ** 3 + 1e-30)
+    return smoothest, typical, skew, (np.sign(steps[0]) == np.sign(steps[-1])).mean()

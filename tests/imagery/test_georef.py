@@ -23,7 +23,7 @@ GRIDS = {
 
 
 def truth(crs, transform, points):
-    plane = np.array([transform * tuple(point) for point in points])
+    plane = np.c_[points, np.ones(len(points))] @ np.reshape(transform[:6], (2, 3)).T
     lon, lat = Transformer.from_crs(crs, 4326, always_xy=True).transform(*plane.T)
     return np.c_[(lon + 180) % 360 - 180, lat]
 
