@@ -75,9 +75,8 @@ class _Tiles:
 
     def _resized(self, picture: Bytes) -> Bytes:
         size = self.extractor.side, self.extractor.side
-        return np.stack(
-            [Image.fromarray(band).resize(size, Image.Resampling.BILINEAR) for band in picture]
-        )
+        bands = (Image.fromarray(band).resize(size, Image.Resampling.BILINEAR) for band in picture)
+        return np.stack([np.asarray(band) for band in bands])
 
 
 class _ExplainableTiles(_Tiles):

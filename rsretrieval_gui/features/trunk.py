@@ -6,7 +6,7 @@ from pathlib import Path
 import timm
 import torch
 from safetensors.torch import load_file
-from timm.layers import BatchNormAct2d
+from timm.layers.norm_act import BatchNormAct2d
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
@@ -37,9 +37,10 @@ class Trunk(nn.Module):
         run = set(self.stages.modules())
         self.activations = {name: end for name, end in activations(network).items() if end in run}
         self.gates = _localise_gates(self.stages)
-        config = network.pretrained_cfg
-        self.register_buffer("mean", 255 * torch.tensor(config["mean"]).view(3, 1, 1))
-        self.register_buffer("gain", 1 / (255 * torch.tensor(config["std"]).view(3, 1, 1)))
+        config = timm.get_pretrained_cfg(name)
+        assert config is not None
+        self.register_buffer("mean", 255 * torch.tensor(config.mean).view(3, 1, 1))
+        self.register_buffer("gain", 1 / (255 * torch.tensor(config.std).view(3, 1, 1)))
 
     def forward(self, pictures: Tensor, whole: bool = False) -> Tensor:
         """With `whole`, gates see the whole picture as in training, which suits a lone chip."""

@@ -89,7 +89,7 @@ def _download(name: str) -> Steps[Path]:
 
     bars: list[Any] = []
 
-    class SilentBar(tqdm):  # type: ignore[type-arg]
+    class SilentBar(tqdm):
         def __init__(self, *args: Any, **options: Any) -> None:
             super().__init__(
                 total=options.get("total"), initial=options.get("initial", 0), file=io.StringIO()
