@@ -10,16 +10,19 @@ from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.grid import Tiling
 from rsretrieval_gui.core.steps import Progress, Steps, run
 from rsretrieval_gui.features.device import Device
-from rsretrieval_gui.features.extractor import Extractor, Model
-from rsretrieval_gui.features.trainable import Pictures, Trainable
+from rsretrieval_gui.features.extractor import Explainable, Extractor, Model
+from rsretrieval_gui.features.tilewise import Describer, Tilewise
+from rsretrieval_gui.features.trainable import Pictures, Trainable, digest
 
 __all__ = [
     "Arrays",
     "Bools",
     "Bytes",
+    "Describer",
     "Device",
     "Encoder",
     "Examples",
+    "Explainable",
     "Extractor",
     "Floats",
     "Ints",
@@ -30,8 +33,10 @@ __all__ = [
     "Progress",
     "RetrievalError",
     "Steps",
+    "Tilewise",
     "Tiling",
     "Trainable",
+    "digest",
     "forward",
     "in_batches",
     "principal_axes",
