@@ -43,8 +43,8 @@ class Centres(Encoder, frozen=True, kw_only=True):
         # With unequal strengths, bits pass from one centre to another one by one, not all at once.
         strengths = np.random.default_rng(0).lognormal(0, 0.5, centres.shape)
         # The score under which a tile is of no class. Without unlabelled tiles there is no sign
-        # that other things exist, so the classes get the benefit of the doubt.
-        threshold = 0.4 if len(examples.unlabelled) else 0.2
+        # that other things exist, so a score a little over chance is enough.
+        threshold = 0.4 if len(examples.unlabelled) else 0.15 + 1 / len(centres)
         return {
             **classifier,
             **label_free,

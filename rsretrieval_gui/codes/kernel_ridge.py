@@ -14,7 +14,6 @@ _UNLABELLED_RIDGE = 3  # Such a tile counts against every class, but weakly: it 
 _MOST_UNLABELLED = 1000
 _MOST_FOR_METRIC = 4096
 _BLOCK = 1024
-_SWEEPS = 10
 
 
 def fit(examples: Examples, device: Device) -> Steps[Arrays]:
@@ -37,8 +36,10 @@ def fit(examples: Examples, device: Device) -> Steps[Arrays]:
     ridge[: len(classes)] = _RIDGE
     duals = torch.zeros_like(targets)
 
+    # A sweep costs the square of the examples, and the ranking has settled after a few.
+    sweeps = int(np.clip(40_000 // len(points), 3, 10))
     chance = torch.Generator().manual_seed(0)
-    orders = [torch.randperm(len(points), generator=chance) for _ in range(_SWEEPS)]
+    orders = [torch.randperm(len(points), generator=chance) for _ in range(sweeps)]
     blocks = [block for order in orders for block in order.chunk(len(points) // _BLOCK + 1)]
     for step, block in enumerate(blocks):
         kernel = (points[block] @ points.T).sub_(1).mul_(_SHARPNESS).exp_()

@@ -2,15 +2,15 @@ from importlib.metadata import distribution
 
 import numpy as np
 import pytest
-from sklearn.linear_model import Ridge
-from sklearn.metrics import average_precision_score
-
-from rsretrieval_gui.plugin import Device, Examples, RetrievalError, run, signs, unit
 from rsretrieval_hashes.dpsh import Dpsh
 from rsretrieval_hashes.klsh import Klsh
 from rsretrieval_hashes.ksh import Ksh
 from rsretrieval_hashes.lsh import Lsh
 from rsretrieval_hashes.prh import Prh
+from sklearn.linear_model import Ridge
+from sklearn.metrics import average_precision_score
+
+from rsretrieval_gui.plugin import Device, Examples, RetrievalError, run, signs, unit
 
 CPU = Device("cpu", "float32")
 HASHES = [Lsh(), Prh(), Klsh(), Ksh(bits=16, anchors=60), Dpsh(hidden=256)]
