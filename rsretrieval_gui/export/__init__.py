@@ -1,0 +1,1 @@
+"""Writing mosaics, vector files, rasters and reports from plain values."""

@@ -1,0 +1,47 @@
+"""A search as a reader sees it, in the mosaic and in the report."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from rsretrieval_gui.core.arrays import Pixels
+from rsretrieval_gui.core.query import Mark
+
+SIDE = 256
+"""Of a card's picture, in pixels."""
+
+
+class Card(NamedTuple):
+    pixels: Pixels
+    label: str
+    """A hit's rank, or what else the tile is."""
+    scene: str
+    place: str
+    score: float | None = None
+    mark: Mark | None = None
+    note: str = ""
+
+
+class Gallery(NamedTuple):
+    title: str
+    summary: Sequence[str]
+    examples: Sequence[Card]
+    hits: Sequence[Card]
+    heatmaps: bool
+    """Whether the hits' pictures are tinted, and so need a legend."""
+
+
+def picture(pixels: Pixels) -> Image.Image:
+    """As RGBA, transparent where there is no data."""
+    return Image.fromarray(np.dstack([*pixels.rgb, pixels.valid * np.uint8(255)]))
+
+
+def degrees(lonlat: tuple[float, float]) -> str:
+    lon, lat = lonlat
+    return f"{abs(lat):.5f}° {'NS'[lat < 0]}, {abs(lon):.5f}° {'EW'[lon < 0]}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

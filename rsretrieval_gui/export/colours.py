@@ -1,0 +1,51 @@
+"""Scores as colours."""
+
+from functools import cache
+from importlib.metadata import distribution
+
+import numpy as np
+from PIL import Image
+
+from rsretrieval_gui.core.arrays import Bytes, Floats, Pixels
+from rsretrieval_gui.core.shapes import Box
+from rsretrieval_gui.core.surface import Surface
+
+
+def colour_map(values: Floats) -> Bytes:
+    """Values from 0 to 1 as (..., 4) RGBA in viridis. NaN is transparent."""
+    colours = _viridis()[np.rint(np.nan_to_num(values).clip(0, 1) * 255).astype(np.uint8)]
+    colours[np.isnan(values)] = 0
+    return colours
+
+
+def overlay(pixels: Pixels, box: Box, surface: Surface, opacity: float) -> Pixels:
+    """`pixels`, a picture of `box` at any size, tinted by `surface`, which runs from 0 to 1."""
+    known = np.isfinite(surface.values)
+    # Enlarging the weights too keeps cells with no data from darkening their neighbours.
+    heat, weight = (
+        _enlarged(plane, surface.box, box, pixels.valid.shape)
+        for plane in (np.where(known, surface.values, 0), known.astype(np.float32))
+    )
+    colours = colour_map(heat / np.where(weight > 0.5, weight, np.nan)).transpose(2, 0, 1)
+    share = opacity * (colours[3] > 0) * pixels.valid
+    blend = pixels.rgb * (1 - share) + colours[:3] * share
+    return Pixels(np.rint(blend).astype(np.uint8), pixels.valid)
+
+
+def _enlarged(plane: Floats, span: Box, box: Box, shape: tuple[int, ...]) -> Floats:
+    """The part in `box` of a plane that covers `span`. It is 0 outside `span`."""
+    down, across = np.divide(plane.shape, (span.height, span.width))
+    left, top = (box.col - span.col) * across, (box.row - span.row) * down
+    extent = left, top, left + box.width * across, top + box.height * down
+    image = Image.fromarray(plane.astype(np.float32))
+    return np.asarray(
+        image.transform(shape[::-1], Image.Transform.EXTENT, extent, Image.Resampling.BILINEAR)
+    )
+
+
+@cache
+def _viridis() -> Bytes:
+    """Read from pyqtgraph's files, since importing pyqtgraph would load Qt."""
+    table = distribution("pyqtgraph").locate_file("pyqtgraph/colors/maps/viridis.csv")
+    rgb = np.loadtxt(str(table), delimiter=",", comments=";", encoding="utf-8")
+    return np.rint(np.c_[rgb, np.ones(len(rgb))] * 255).astype(np.uint8)

@@ -1,0 +1,78 @@
+"""Chips, mosaics of hits and score layers as GeoTIFFs."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from rsretrieval_gui.core.shapes import Box
+from rsretrieval_gui.core.steps import Progress, Steps
+from rsretrieval_gui.core.surface import Surface
+from rsretrieval_gui.export.footprints import frame_of
+from rsretrieval_gui.imagery import Georef, Reader, Scene, write_geotiff
+from rsretrieval_gui.imagery.georef import WGS84, ControlPoint
+from rsretrieval_gui.imagery.resample import blank, paste
+
+MOSAIC_PIXELS = 64_000_000
+CONTROL_GRID = 5
+
+
+def write_chip(path: Path, reader: Reader, box: Box, tags: Mapping[str, str]) -> None:
+    """Every band as it is stored; or as it is shown, for a palette or a sheet of chips."""
+    scene = reader.scene
+    box = box.intersection(scene.box) or box
+    if scene.chips or scene.scaling.curve == "palette":
+        values, valid = reader.read(box)
+    else:
+        with reader.raster() as raster:
+            count = len(raster.bands) - (scene.missing.mask == "alpha")
+            values, valid = raster.read(range(1, count + 1), scene.missing, box)
+    write_geotiff(path, values, _placed(*frame_of(scene, box)), valid=valid, tags=tags)
+
+
+def write_geomosaic(path: Path, scene: Scene, boxes: Sequence[Box]) -> Steps[None]:
+    """The pixels in `boxes` as they are shown, in place, with all between them masked.
+
+    Where the boxes span more than `MOSAIC_PIXELS`, its pixels are a whole number of source pixels.
+    """
+    edges = np.array([(box.col, box.row, box.right, box.bottom) for box in boxes])
+    origin = edges[:, :2].min(0)
+    step = math.ceil(math.sqrt((edges[:, 2:].max(0) - origin).prod() / MOSAIC_PIXELS))
+    starts, ends = (edges[:, :2] - origin) // step, -((origin - edges[:, 2:]) // step)
+    cols, rows = ends.max(0).tolist()
+    canvas = blank((rows, cols))
+    with Reader(scene) as reader:
+        for done, (start, size) in enumerate(zip(starts, ends - starts, strict=True)):
+            box = Box(*(origin + start * step).tolist(), *(size * step).tolist())
+            paste(canvas, reader.read(box, (int(size[1]), int(size[0]))), start[1], start[0])
+            yield Progress(f"Writing {path.name}", done, len(boxes))
+    span = Box(int(origin[0]), int(origin[1]), cols * step, rows * step)
+    georef = _placed(*frame_of(scene, span), (step, step))
+    write_geotiff(path, canvas.rgb, georef, valid=canvas.valid, tags={"SCENE": scene.name})
+
+
+def write_scores(path: Path, scene: Scene, layer: Surface) -> None:
+    rows, cols = layer.values.shape
+    scale = layer.box.width / cols, layer.box.height / rows
+    georef = _placed(*frame_of(scene, layer.box), scale)
+    values = layer.values[None].astype(np.float32)
+    write_geotiff(path, values, georef, nodata=np.nan, tags={"SCENE": scene.name}, cog=True)
+
+
+def _placed(georef: Georef, box: Box, scale: tuple[float, float] = (1, 1)) -> Georef:
+    """The georeferencing of a cut-out.
+
+    Other programs fit one polynomial to all control points, which can miss by hundreds of metres.
+    So the cut-out keeps only those that lie in it, and gains a grid of its own.
+    """
+    if georef.control_points:
+        grid = np.mgrid[
+            box.col : box.right : CONTROL_GRID * 1j, box.row : box.bottom : CONTROL_GRID * 1j
+        ]
+        own = np.array(georef.control_points)[:, :2]
+        own = own[((own > (box.col, box.row)) & (own < (box.right, box.bottom))).all(1)]
+        pixels = np.unique(np.vstack([grid.reshape(2, -1).T, own]).round(), axis=0)
+        points = np.c_[pixels, georef.to_lonlat(pixels)].tolist()
+        georef = Georef("gcps", WGS84, None, tuple(ControlPoint(*point) for point in points))
+    return georef.cropped(box, scale)

@@ -1,0 +1,98 @@
+"""One HTML file that needs nothing else, for a colleague to read."""
+
+import base64
+import io
+from collections.abc import Mapping, Sequence
+from datetime import date
+from importlib.resources import files
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+from shapely import Polygon, get_rings
+
+from rsretrieval_gui.core.arrays import Pixels
+from rsretrieval_gui.core.files import writing
+from rsretrieval_gui.core.query import Mark
+from rsretrieval_gui.core.shapes import Patch
+from rsretrieval_gui.export.cards import Gallery, counted, degrees, picture
+from rsretrieval_gui.export.colours import colour_map
+from rsretrieval_gui.imagery import Scene
+
+NO_DATA = "#e6e9ee"
+
+
+class Outline(NamedTuple):
+    patch: Patch
+    label: str
+    kind: Mark | str
+    """A mark, "query" or "hit"."""
+
+
+class Overview(NamedTuple):
+    scene: Scene
+    pixels: Pixels
+    """Of the whole scene, in its shape on the ground."""
+    outlines: Sequence[Outline]
+    sites: Sequence[Polygon]
+
+
+class SiteRow(NamedTuple):
+    scene: str
+    place: str
+    area: float | None
+    pixels: float
+    best: float
+    mean: float
+
+
+class SiteTable(NamedTuple):
+    number: int
+    area: float | None
+    largest: Sequence[SiteRow]
+
+
+class Report(NamedTuple):
+    gallery: Gallery
+    method: Mapping[str, str]
+    notes: Sequence[str]
+    overviews: Sequence[Overview]
+    score_range: tuple[float, float] | None
+    """The scores at the two ends of the colour map, if the overviews are tinted."""
+    sites: SiteTable | None
+    sources: Sequence[Scene]
+
+
+def write_report(path: Path, report: Report) -> None:
+    from jinja2 import Environment, StrictUndefined
+
+    pages = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    pages.filters |= {"jpeg": _jpeg, "area": _area, "path": _path}
+    pages.filters |= {"degrees": degrees, "counted": counted}
+    page = pages.from_string(files(__package__).joinpath("report.html").read_text("utf-8"))
+    ramp = [f"#{bytes(colour).hex()}" for colour in colour_map(np.linspace(0, 1, 9))]
+    text = page.render(**report._asdict(), ramp=ramp, today=date.today())
+    with writing(path) as draft:
+        draft.write_text(text, "utf-8", "replace")
+
+
+def _jpeg(pixels: Pixels) -> str:
+    tile, file = picture(pixels), io.BytesIO()
+    flat = Image.alpha_composite(Image.new("RGBA", tile.size, NO_DATA), tile)
+    flat.convert("RGB").save(file, "JPEG", quality=85)
+    return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
+
+
+def _area(square_metres: float) -> str:
+    return f"{square_metres / 1e6:,.2f} km²" if square_metres >= 1e5 else f"{square_metres:,.0f} m²"
+
+
+def _path(polygon: Polygon) -> str:
+    """As the data of an SVG path."""
+    return "".join(
+        "M" + " ".join(f"{x:.0f},{y:.0f}" for x, y in ring.coords[:-1]) + "Z"
+        for ring in get_rings(polygon)
+    )
