@@ -12,14 +12,14 @@ import numpy as np
 from shapely import Polygon
 
 from rsretrieval_gui.core.errors import RetrievalError
-from rsretrieval_gui.core.shapes import Point, Tile
+from rsretrieval_gui.core.shapes import Patch, Point, Tile
 from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.core.surface import Surface
 from rsretrieval_gui.engine.readers import Readers
 from rsretrieval_gui.engine.results import Results
 from rsretrieval_gui.engine.sites import Site, find_sites, suggest_threshold, total_area
 from rsretrieval_gui.engine.surfaces import match_maps, on_one_scale, score_layers
-from rsretrieval_gui.export.cards import SIDE, Card, Gallery, counted, degrees
+from rsretrieval_gui.export.cards import SIDE, Card, Gallery, counted, degrees, spotlit
 from rsretrieval_gui.export.colours import overlay
 from rsretrieval_gui.export.footprints import footprint
 from rsretrieval_gui.export.mosaic import write_mosaic
@@ -34,15 +34,15 @@ from rsretrieval_gui.export.report import (
 )
 from rsretrieval_gui.export.targets import (
     ExistsError,
-    require_folder,
     require_free,
     safe_names,
     spare_sources,
 )
 from rsretrieval_gui.export.vectors import ENCODERS, Feature, Layer, write_layer
 from rsretrieval_gui.imagery import Reader, Scene
+from rsretrieval_gui.storage.folder import is_project
 
-__all__ = ["FORMATS", "ExistsError", "Format", "check_target", "export"]
+__all__ = ["FORMATS", "ExistsError", "Format", "check_place", "check_target", "export"]
 
 MOST_CARDS = 1000
 MOST_OVERVIEWS, OVERVIEW_SIDE = 12, 1000
@@ -55,7 +55,7 @@ HIT_FIELDS = {
 }
 SITE_FIELDS = {
     **{"site": int, "scene": str, "area_m2": float, "area_px": float, "best_score": float},
-    **{"mean_score": float, "lon": float, "lat": float, "date": str},
+    **{"mean_score": float, "lon": float, "lat": float, "date": str, "box": str},
 }
 
 
@@ -74,8 +74,8 @@ class _Request:
     def claim(self, *paths: Path) -> list[Path]:
         """Raise, before any is written, unless all of `paths` may be."""
         catalogue = self.results.context.catalogue
-        holders = (*catalogue.indexes.values(), *self.results.examples)
-        spare_sources(paths, (holder.scene for holder in holders))
+        scenes = [index.scene for index in catalogue.indexes.values()]
+        spare_sources(paths, scenes + [example.scene for example in self.results.examples])
         for path in paths:
             require_free(path, self.overwrite)
         return list(paths)
@@ -124,11 +124,21 @@ def check_target(path: Path, what: str | None = None, overwrite: bool = False) -
         require_free(path, overwrite)
 
 
+def check_place(path: Path) -> None:
+    """Raise unless the folder of `path` is there and can take it."""
+    if not os.path.isdir(path.parent):  # noqa: PTH112 - unlike pathlib, it never raises
+        raise RetrievalError(f"Could not write {path}: there is no folder {path.parent}.")
+    if path.suffix.lower() == ".json" and is_project(path.parent):
+        raise RetrievalError(
+            f"Could not write {path}: a project keeps its own .json files there. Use .geojson."
+        )
+
+
 def _choose(path: Path, what: str | None) -> str:
     """The name of the format, once it is known to suit `path`."""
     if what and what not in FORMATS:
         raise RetrievalError(f"'{what}' is not an export: choose from {', '.join(FORMATS)}.")
-    require_folder(path)
+    check_place(path)
     suffix, names = path.suffix.lower(), [what] if what else list(FORMATS)
     for name in names:
         if suffix in FORMATS[name].extensions:
@@ -178,6 +188,7 @@ def _sites(request: _Request) -> Steps[list[Path]]:
         row = (
             *(number, site.scene, site.area, site.pixels, site.best, site.mean),
             *(*(scene.lonlat(_heart(site)) or (None, None)), scene.date),
+            str(Patch(site.scene, tuple(site.polygon.exterior.coords)).box),
         )
         shape = footprint(scene, site.polygon)
         features.append(Feature(shape, dict(zip(SITE_FIELDS, row, strict=True))))
@@ -238,7 +249,9 @@ def _report(request: _Request) -> Steps[list[Path]]:
     overviews = yield from _overviews(request)
     if (sites := request.sites) is not None:
         rows = [
-            SiteRow(s.scene, _place(request.scene(s.scene), _heart(s)), *s[2:6])
+            SiteRow(
+                s.scene, _place(request.scene(s.scene), _heart(s)), s.area, s.pixels, s.best, s.mean
+            )
             for s in sites[:MOST_SITE_ROWS]
         ]
         table = SiteTable(len(sites), total_area(sites), rows)
@@ -247,7 +260,8 @@ def _report(request: _Request) -> Steps[list[Path]]:
         *map(request.scene, results.matchers),
     ]
     sources = list({scene.path: scene for scene in scenes}.values())
-    report = Report(gallery, _method(results), results.notes, overviews, None, table, sources)
+    tinted = bool(request.layers)
+    report = Report(gallery, _method(results), results.notes, overviews, tinted, table, sources)
     write_report(request.path, report)
     return paths
 
@@ -276,7 +290,7 @@ def _gallery(request: _Request) -> Steps[Gallery]:
     hits, notes = results.hits[:MOST_CARDS], results.context.work.notes
     tiles = [hit.tile for hit in hits] + list(query.wrong)
     maps = match_maps(results, tiles) if request.heatmaps else {}
-    cards = []
+    examples, cards = [], []
     with closing(Readers()) as readers:
 
         def card(scene: Scene, tile: Tile, label: str, score: float | None = None) -> Card:
@@ -286,7 +300,10 @@ def _gallery(request: _Request) -> Steps[Gallery]:
             place, note = _place(scene, tile.box.centre), notes.get(tile.id, "")
             return Card(pixels, label, scene.name, place, score, query.mark_of(tile), note)
 
-        examples = [card(e.scene, Tile(e.scene.name, e.box), "Query") for e in results.examples]
+        for example in results.examples:
+            whole = card(example.scene, Tile(example.scene.name, example.box), "Query")
+            pixels = spotlit(whole.pixels, example.box, example.patch)
+            examples.append(whole._replace(pixels=pixels))
         for rank, tile in enumerate(tiles, 1):
             caption = (str(rank), hits[rank - 1].score) if rank <= len(hits) else ("Wrong", None)
             cards.append(card(request.scene(tile.scene), tile, *caption))

@@ -90,7 +90,7 @@ def suggest_threshold(layers: Sequence[Surface]) -> float:
         return float(scores.sum())
     below = np.arange(1, len(scores), dtype=float)
     between = np.cumsum(scores - scores.mean())[:-1] ** 2 / (below * below[::-1])
-    return float(scores[between.argmax() + 1])
+    return float(scores[between.argmax() :][:2].mean())
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from rsretrieval_gui.core.arrays import Pixels
 from rsretrieval_gui.core.query import Mark
+from rsretrieval_gui.core.shapes import Box, Patch
 
 SIDE = 256
 """Of a card's picture, in pixels."""
@@ -36,6 +37,15 @@ class Gallery(NamedTuple):
 def picture(pixels: Pixels) -> Image.Image:
     """As RGBA, transparent where there is no data."""
     return Image.fromarray(np.dstack([*pixels.rgb, pixels.valid * np.uint8(255)]))
+
+
+def spotlit(pixels: Pixels, box: Box, patch: Patch) -> Pixels:
+    """A picture of `box`, darkened outside `patch`."""
+    rows, cols = pixels.valid.shape
+    light = Image.new("F", (cols, rows), 0.35)
+    outline = np.subtract(patch.outline, box[:2]) * (cols / box.width, rows / box.height)
+    ImageDraw.Draw(light).polygon(outline.ravel().tolist(), 1)
+    return pixels._replace(rgb=(pixels.rgb * np.asarray(light)).astype(np.uint8))
 
 
 def degrees(lonlat: tuple[float, float]) -> str:

@@ -39,7 +39,9 @@ def _enlarged(plane: Floats, span: Box, box: Box, shape: tuple[int, ...]) -> Flo
     extent = left, top, left + box.width * across, top + box.height * down
     image = Image.fromarray(plane.astype(np.float32))
     return np.asarray(
-        image.transform(shape[::-1], Image.Transform.EXTENT, extent, Image.Resampling.BILINEAR)
+        image.transform(
+            (shape[1], shape[0]), Image.Transform.EXTENT, extent, Image.Resampling.BILINEAR
+        )
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 from importlib.resources import files
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -26,8 +26,7 @@ NO_DATA = "#e6e9ee"
 class Outline(NamedTuple):
     patch: Patch
     label: str
-    kind: Mark | str
-    """A mark, "query" or "hit"."""
+    kind: Mark | Literal["query", "hit"]
 
 
 class Overview(NamedTuple):
@@ -58,8 +57,8 @@ class Report(NamedTuple):
     method: Mapping[str, str]
     notes: Sequence[str]
     overviews: Sequence[Overview]
-    score_range: tuple[float, float] | None
-    """The scores at the two ends of the colour map, if the overviews are tinted."""
+    tinted: bool
+    """Whether the overviews show the score layer, and so need a legend."""
     sites: SiteTable | None
     sources: Sequence[Scene]
 

@@ -24,12 +24,6 @@ def require_free(path: Path, overwrite: bool) -> None:
         raise ExistsError(f"{path} already exists.")
 
 
-def require_folder(path: Path) -> None:
-    """The folder that `path` is to go in."""
-    if not os.path.isdir(path.parent):  # noqa: PTH112
-        raise RetrievalError(f"Could not write {path}: there is no folder {path.parent}.")
-
-
 def spare_sources(paths: Sequence[Path], scenes: Iterable[Scene]) -> None:
     """Refuse to replace a scene's file, by whatever name, or to add to a folder of chips."""
     files: dict[object, str] = {}

@@ -15,6 +15,7 @@ from shapely.geometry import mapping
 from rsretrieval_gui.core.files import writing
 
 FORMULA_SIGNS = ("=", "+", "-", "@")
+COLUMN_TYPES: dict[type, type] = {int: np.int32, float: np.float64, str: object}
 
 
 class Feature(NamedTuple):
@@ -39,7 +40,7 @@ def write_layer(path: Path, layer: Layer) -> None:
 
 def _geojson(layer: Layer) -> bytes:
     features = [
-        {"type": "Feature", "properties": properties, "geometry": shape and mapping(shape)}
+        {"type": "Feature", "properties": properties, "geometry": mapping(shape) if shape else None}
         for shape, properties in layer.features
     ]
     collection = {"type": "FeatureCollection", "name": layer.name, "features": features}
@@ -51,7 +52,7 @@ def _csv(layer: Layer) -> bytes:
     table = csv.writer(text)
     table.writerow([*layer.fields, "WKT"])
     for shape, properties in layer.features:
-        table.writerow([*(_inert(properties[name]) for name in layer.fields), shape and shape.wkt])
+        table.writerow([*(_inert(properties[name]) for name in layer.fields), shape])
     return text.getvalue().encode("utf-8-sig", "replace")  # Excel needs the mark to read UTF-8.
 
 
@@ -83,7 +84,7 @@ def _through_gdal(layer: Layer, **options: Any) -> bytes:
         file,
         shapely.to_wkb(shapes),
         [
-            np.array(column, object if kind is str else kind)
+            np.array(column, COLUMN_TYPES[kind])
             for column, kind in zip(columns, layer.fields.values(), strict=True)
         ],
         list(layer.fields),

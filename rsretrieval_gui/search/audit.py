@@ -70,7 +70,7 @@ def draw(
     above, below = np.split(order, [np.count_nonzero(scores >= threshold)])
     near = np.clip(sizes[above].sum(), sizes[below].sum() / 10, sizes[below].sum() / 2)
     strata = above, *np.split(below, [np.searchsorted(sizes[below].cumsum(), near)])
-    drawn = []
+    drawn: list[tuple[float, Ints]] = []
     for places, count in zip(strata, DRAWS, strict=True):
         size = float(sizes[places].sum())
         if len(places) > count:
