@@ -47,7 +47,7 @@ __all__ = ["FORMATS", "ExistsError", "Format", "check_place", "check_target", "e
 MOST_CARDS = 1000
 MOST_OVERVIEWS, OVERVIEW_SIDE = 12, 1000
 MOST_SITE_ROWS = 25
-HEAT_OPACITY = 0.55
+HEAT_OPACITY = 0.5
 
 HIT_FIELDS = {
     **{"rank": int, "id": str, "score": float, "scene": str, "box": str, "lon": float},

@@ -1,5 +1,6 @@
 """Reading the features of a GeoJSON file, GeoPackage or Shapefile into WGS 84."""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -48,7 +49,7 @@ def read_features(path: Path) -> list[Feature]:
         return list(_through_gdal(path) if binary else _geojson(path))
     except OSError as error:
         raise RetrievalError(f"Could not read {path}: {error.strerror}.") from error
-    except (UnicodeError, msgspec.DecodeError) as error:
+    except ValueError as error:
         raise RetrievalError(
             f"Could not read {path}: it is not a GeoPackage, a Shapefile or GeoJSON in UTF-8 "
             f"({error})."
@@ -58,7 +59,9 @@ def read_features(path: Path) -> list[Feature]:
 
 
 def _geojson(path: Path) -> Iterator[Feature]:
-    document = msgspec.json.decode(path.read_text("utf-8-sig"), type=_Collection | _Feature)
+    # Python's own parser takes the NaN that scripts write for a gap; msgspec turns it into null.
+    strict = msgspec.json.encode(json.loads(path.read_bytes()))
+    document = msgspec.json.decode(strict, type=_Collection | _Feature)
     features = document.features if isinstance(document, _Collection) else [document]
     texts = np.array([bytes(feature.geometry) for feature in features], object)
     shapes = shapely.from_geojson(texts, on_invalid="ignore")

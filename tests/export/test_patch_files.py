@@ -100,6 +100,11 @@ def test_properties_as_people_write_them(project, load, polygon, scene, weight):
     assert found == ([TrainingPatch(Patch.from_box(name, BOX), "4", 0.5)], [])
 
 
+@pytest.mark.parametrize("weight", [None, "", float("nan")])
+def test_a_blank_weight_is_one(load, polygon, weight):
+    assert load((polygon(), {"class": "a", "weight": weight}))[0][0].weight == 1
+
+
 def test_a_patch_with_no_scene_goes_on_each_that_covers_it(project, load, polygon):
     scenes = project.scenes | {"later": replace(project.scene("utm"), name="later")}
     other, outside = Box(0, 0, 20, 20), Box(380, 0, 50, 50)

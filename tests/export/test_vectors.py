@@ -16,6 +16,7 @@ from rsretrieval_gui.core.steps import run
 from rsretrieval_gui.core.work import Work
 from rsretrieval_gui.engine.exporting import export
 from rsretrieval_gui.export.footprints import footprint
+from rsretrieval_gui.export.vectors import Feature, Layer, write_layer
 from rsretrieval_gui.imagery import Georef
 
 EXTENSIONS = [".geojson", ".gpkg", ".kml", ".csv"]
@@ -97,6 +98,11 @@ def test_what_the_analyst_typed_stays_text(search, extension, tmp_path):
     results = replace(results, context=results.context._replace(work=work))
     _, row = read(*run(export(results, tmp_path / f"hits{extension}")))[0]
     assert (row["mark"], row["note"]) == ("relevant", "'" * (extension == ".csv") + note)
+
+
+def test_a_control_character_leaves_kml_well_formed(tmp_path):
+    write_layer(tmp_path / "a.kml", Layer("a", {"note": str}, [Feature(None, {"note": "a\x0bb"})]))
+    assert read(tmp_path / "a.kml") == [(None, {"note": "ab"})]
 
 
 def test_negative_numbers_stay_numbers_in_csv(search, tmp_path):
