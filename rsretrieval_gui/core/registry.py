@@ -24,8 +24,11 @@ class Slot(Generic[T]):
     def _entries(self) -> EntryPoints:
         return _installed().select(group=f"rsretrieval.{self.name}")
 
+    def __contains__(self, choice: str) -> bool:
+        return choice in self._entries.names
+
     def __getitem__(self, choice: str) -> T:
-        if choice not in self._entries.names:
+        if choice not in self:
             known = ", ".join(sorted(self._entries.names))
             raise RetrievalError(f"'{choice}' is not one of the {self.name} choices: {known}.")
         try:

@@ -39,6 +39,8 @@ class Work(Struct, frozen=True, kw_only=True, omit_defaults=True):
     query: Query = Query()
     """The search that is open in the window."""
     searches: dict[str, Query] = {}
+    open_search: str | None = None
+    """The saved search that `query` is, and which follows its changes."""
     classes: tuple[str, ...] = ()
     patches: tuple[TrainingPatch, ...] = ()
     notes: dict[str, str] = {}
@@ -46,11 +48,22 @@ class Work(Struct, frozen=True, kw_only=True, omit_defaults=True):
     offsets: tuple[Offset, ...] = ()
     """Those that the analyst has set, which take the place of measured ones."""
 
+    def with_query(self, query: Query) -> Self:
+        """New marks or settings are saved with the open search. A new example leaves it."""
+        kept = set(self.query.patches) <= set(query.patches) and self.query.image == query.image
+        if kept and self.open_search is not None:
+            return replace(self, query=query, searches=self.searches | {self.open_search: query})
+        return replace(self, query=query, open_search=None)
+
     def with_patches(self, patches: Iterable[TrainingPatch]) -> Self:
         """With `patches` added, and their classes. A patch that is here already is not doubled."""
         every = tuple(dict.fromkeys((*self.patches, *patches)))
         classes = dict.fromkeys((*self.classes, *(patch.class_name for patch in every)))
         return replace(self, patches=every, classes=tuple(classes))
+
+    def with_patch_replaced(self, number: int, *new: TrainingPatch) -> Self:
+        """With none given, the patch is removed."""
+        return replace(self, patches=(*self.patches[:number], *new, *self.patches[number + 1 :]))
 
     def with_class_renamed(self, old: str, new: str) -> Self:
         """Renaming a class to another's name merges the two."""

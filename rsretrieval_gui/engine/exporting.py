@@ -1,7 +1,7 @@
 """Writing a search's results to files."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import groupby
@@ -11,15 +11,16 @@ from typing import NamedTuple
 import numpy as np
 from shapely import Polygon
 
-from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.core.errors import ExistsError, RetrievalError
+from rsretrieval_gui.core.positions import format_position
 from rsretrieval_gui.core.shapes import Patch, Point, Tile
 from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.core.surface import Surface
 from rsretrieval_gui.engine.readers import Readers
 from rsretrieval_gui.engine.results import Results
-from rsretrieval_gui.engine.sites import Site, find_sites, suggest_threshold, total_area
+from rsretrieval_gui.engine.sites import Site, survey_sites, total_area
 from rsretrieval_gui.engine.surfaces import match_maps, on_one_scale, score_layers
-from rsretrieval_gui.export.cards import SIDE, Card, Gallery, counted, degrees, spotlit
+from rsretrieval_gui.export.cards import SIDE, Card, Gallery, counted, spotlit
 from rsretrieval_gui.export.colours import overlay
 from rsretrieval_gui.export.footprints import footprint
 from rsretrieval_gui.export.mosaic import write_mosaic
@@ -33,7 +34,6 @@ from rsretrieval_gui.export.report import (
     write_report,
 )
 from rsretrieval_gui.export.targets import (
-    ExistsError,
     require_free,
     safe_names,
     spare_sources,
@@ -64,8 +64,7 @@ class _Request:
     results: Results
     path: Path
     heatmaps: bool
-    sites: Sequence[Site] | None
-    layers: Sequence[Surface] | None
+    threshold: float | None
     overwrite: bool
 
     def scene(self, name: str) -> Scene:
@@ -103,18 +102,17 @@ def export(
     what: str | None = None,
     *,
     heatmaps: bool = False,
-    sites: Sequence[Site] | None = None,
-    layers: Sequence[Surface] | None = None,
+    threshold: float | None = None,
     overwrite: bool = False,
 ) -> Steps[list[Path]]:
     """Write one of `FORMATS`, by default the first with that extension. Returns the files.
 
-    An export of `sites` or `layers` computes them if they are not given, the sites at the suggested
-    threshold. The report shows them only if they are given.
+    Sites are cut at `threshold`, or else at the suggested one. The report shows the score layer
+    and the sites only if a threshold is given.
     """
     path = Path(path)
     write = FORMATS[_choose(path, what)].write
-    return (yield from write(_Request(results, path, heatmaps, sites, layers, overwrite)))
+    return (yield from write(_Request(results, path, heatmaps, threshold, overwrite)))
 
 
 def check_target(path: Path, what: str | None = None, overwrite: bool = False) -> None:
@@ -178,11 +176,8 @@ def _hits(request: _Request) -> Steps[list[Path]]:
 
 
 def _sites(request: _Request) -> Steps[list[Path]]:
-    paths, sites, features = request.claim(request.path), request.sites, []
-    if sites is None:
-        layers = yield from _layers(request)
-        scenes = {layer.scene: request.scene(layer.scene) for layer in layers}
-        sites = find_sites(layers, scenes, suggest_threshold(layers))
+    paths, features = request.claim(request.path), []
+    _, sites = yield from survey_sites(request.results, request.threshold)
     for number, site in enumerate(sites, 1):
         scene = request.scene(site.scene)
         row = (
@@ -198,11 +193,8 @@ def _sites(request: _Request) -> Steps[list[Path]]:
 
 
 def _scores(request: _Request) -> Steps[list[Path]]:
-    given = request.layers
-    paths = request.claim_each(
-        request.results.matchers if given is None else (layer.scene for layer in given)
-    )
-    layers = yield from _layers(request)
+    paths = request.claim_each(request.results.matchers)
+    layers = yield from score_layers(request.results)
     for done, (path, layer) in enumerate(zip(paths, layers, strict=True), 1):
         write_scores(path, request.scene(layer.scene), layer)
         yield Progress("Writing the score layers", done, len(paths))
@@ -246,8 +238,10 @@ def _chips(request: _Request) -> Steps[list[Path]]:
 def _report(request: _Request) -> Steps[list[Path]]:
     paths, results, table = request.claim(request.path), request.results, None
     gallery = yield from _gallery(request)
-    overviews = yield from _overviews(request)
-    if (sites := request.sites) is not None:
+    layers: list[Surface] = []
+    sites: list[Site] = []
+    if request.threshold is not None:
+        layers, sites = yield from survey_sites(results, request.threshold)
         rows = [
             SiteRow(
                 s.scene, _place(request.scene(s.scene), _heart(s)), s.area, s.pixels, s.best, s.mean
@@ -260,16 +254,10 @@ def _report(request: _Request) -> Steps[list[Path]]:
         *map(request.scene, results.matchers),
     ]
     sources = list({scene.path: scene for scene in scenes}.values())
-    tinted = bool(request.layers)
+    overviews, tinted = (yield from _overviews(request, layers, sites)), bool(layers)
     report = Report(gallery, _method(results), results.notes, overviews, tinted, table, sources)
     write_report(request.path, report)
     return paths
-
-
-def _layers(request: _Request) -> Steps[Sequence[Surface]]:
-    if request.layers is not None:
-        return request.layers
-    return (yield from score_layers(request.results))
 
 
 def _heart(site: Site) -> Point:
@@ -279,7 +267,7 @@ def _heart(site: Site) -> Point:
 
 def _place(scene: Scene, point: Point) -> str:
     if lonlat := scene.lonlat(point):
-        return degrees(lonlat)
+        return format_position(lonlat)
     if scene.chips and (index := scene.chips.at(*point)) is not None:
         return scene.chips.files[index]
     return f"column {point[0]:,.0f}, row {point[1]:,.0f}"
@@ -323,7 +311,9 @@ def _gallery(request: _Request) -> Steps[Gallery]:
     return Gallery(names[0] if names else "Search results", summary, examples, cards, bool(maps))
 
 
-def _overviews(request: _Request) -> Steps[list[Overview]]:
+def _overviews(
+    request: _Request, layers: list[Surface], sites: list[Site]
+) -> Steps[list[Overview]]:
     """Of the query's scenes, and of those with the best hits."""
     results, query = request.results, request.results.query
     outlines = [
@@ -334,8 +324,7 @@ def _overviews(request: _Request) -> Steps[list[Overview]]:
         ),
         *(Outline(tile.patch, "", "wrong") for tile in query.wrong),
     ]
-    sites = request.sites or ()
-    heat = {layer.scene: layer for layer in on_one_scale(request.layers or ())}
+    heat = {layer.scene: layer for layer in on_one_scale(layers)}
     names = dict.fromkeys([*(o.patch.scene for o in outlines), *(site.scene for site in sites)])
     scenes = [scene for scene in map(request.scene, names) if not scene.chips][:MOST_OVERVIEWS]
     overviews = []

@@ -46,17 +46,22 @@ def own_resolution(scene: Scene) -> float | None:
     return math.sqrt(size[0] * size[1]) if size and not scene.chips else None
 
 
+def pixel_scale(scene: Scene, resolution: float | None = None) -> tuple[float, float]:
+    """The source pixels, across and down, in a square ground pixel of `resolution` metres."""
+    if (own := own_resolution(scene)) and (size := scene.georef.pixel_size):
+        across, down = ((resolution or own) / side for side in size)
+        if max(abs(across - 1), abs(down - 1)) > 0.05:  # Any less is not worth the blur.
+            return across, down
+    return 1, 1
+
+
 class Layout:
     """Blocks of square ground pixels, each with a halo of its surroundings."""
 
     def __init__(self, scene: Scene, extractor: Extractor, resolution: float | None = None) -> None:
         """`resolution` is in metres per pixel, and the scene's own by default."""
         self.scene, self.extractor = scene, extractor
-        across = down = 1.0
-        if (own := own_resolution(scene)) and (size := scene.georef.pixel_size):
-            across, down = ((resolution or own) / side for side in size)
-        if abs(across - 1) < 0.05 and abs(down - 1) < 0.05:
-            across = down = 1.0
+        across, down = pixel_scale(scene, resolution)
         self.grid = Grid(scene.width, scene.height, extractor.cell * across, extractor.cell * down)
 
     def shards(self) -> list[Box]:

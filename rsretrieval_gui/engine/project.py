@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple, Self, cast, get_args
 
-import msgspec
 from msgspec.structs import replace
 
 from rsretrieval_gui.core.arrays import Arrays
@@ -15,14 +14,17 @@ from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.grid import Tiling
 from rsretrieval_gui.core.query import Query
 from rsretrieval_gui.core.steps import Progress, Steps
-from rsretrieval_gui.core.work import Work
+from rsretrieval_gui.core.work import Offset, Work, find_offset
 from rsretrieval_gui.engine import aligning, scenes
 from rsretrieval_gui.engine.catalogue import Catalogue, unknown_scene
-from rsretrieval_gui.engine.indexing import Extraction, extract_shards, index_scenes, require_space
+from rsretrieval_gui.engine.choices import configured
+from rsretrieval_gui.engine.cluster import extract_on_cluster
+from rsretrieval_gui.engine.indexing import extract_here, index_scenes, require_space
 from rsretrieval_gui.engine.matching import Context
 from rsretrieval_gui.engine.results import Results
 from rsretrieval_gui.engine.searching import search
 from rsretrieval_gui.engine.shortlist import build_codes
+from rsretrieval_gui.export.targets import require_free
 from rsretrieval_gui.features.device import Device, choose_device
 from rsretrieval_gui.features.extractor import EXTRACTORS, Extractor
 from rsretrieval_gui.features.trainable import TRAINABLES
@@ -178,11 +180,11 @@ class Project:
             self._catalogues[key].follow(self.manifest.scenes)
             return self._catalogues[key]
 
-    def index(self, extraction: Extraction | None = None) -> Steps[IndexReport]:
+    def index(self, scheduler: str | None = None) -> Steps[IndexReport]:
         """Index whatever is new, unfinished, changed or damaged, then `align`.
 
         It can be closed at any step, and goes on from there the next time. A scene that fails is
-        reported, and the rest are still indexed.
+        reported, and the rest are still indexed. `scheduler` is the address of a Dask cluster.
         """
         self.folder.require_writable()
         problems: dict[str, str] = {}
@@ -190,11 +192,12 @@ class Project:
         catalogue = self.catalogue
         due = [i for i in catalogue.indexes.values() if i.missing and i.scene.name not in problems]
         require_space(due, self.path)
-        if due and extraction is None:
+        extraction = partial(extract_on_cluster, scheduler or "")
+        if due and not scheduler:
             yield Progress("Starting", 0, 0)
-            extraction = partial(extract_shards, (yield from catalogue.model()), self.device())
+            extraction = partial(extract_here, (yield from catalogue.model()), self.device())
         started = time.perf_counter()
-        if extraction:
+        if due:
             yield from index_scenes(due, extraction, problems, notes)
         yield from build_codes(catalogue)
         seconds = time.perf_counter() - started
@@ -216,6 +219,11 @@ class Project:
             elif learned := (yield from aligning.learn(task, catalogue, work)):
                 cards.append(self.save_model(learned[0], learned[1].to_arrays()).card)
         return cards
+
+    def offset(self, first: str, second: str) -> Offset | None:
+        """Between two scenes: as the analyst has set it, or else as it was measured."""
+        measured = (offset for model in self.models for offset in model.card.offsets)
+        return find_offset((*self.work.offsets, *measured), first, second)
 
     def context(self) -> Context:
         return Context(self.catalogue, self.work, self.models)
@@ -245,7 +253,8 @@ class Project:
         known = "; ".join(model.card.name for model in self.models) or "none yet"
         raise RetrievalError(f"The project has no model '{name}'. Its models: {known}.")
 
-    def export_model(self, name: str, path: str | Path) -> None:
+    def export_model(self, name: str, path: str | Path, *, overwrite: bool = False) -> None:
+        require_free(Path(path), overwrite)
         write_model(Path(path), self.model(name).card, self.model(name).arrays())
 
     def import_model(self, path: str | Path) -> Card:
@@ -266,8 +275,10 @@ class Project:
     def _extractor(self, name: str, tiling: Tiling) -> Extractor:
         for model in self.models:
             if (model.card.slot, model.card.name) == ("features", name):
-                trainable = msgspec.convert(model.card.settings, TRAINABLES[model.card.method])
+                trainable = configured(TRAINABLES, model.card.method, model.card.settings)
                 return trainable.extractor(model.arrays(), tiling)
+        if name in TRAINABLES:
+            raise RetrievalError(f"The features '{name}' must be trained in this project first.")
         return EXTRACTORS[name](tiling)
 
     def _read_models(self) -> tuple[SavedModel, ...]:

@@ -23,14 +23,14 @@ class Readers:
         width, height = box.width * across, box.height * down
         scale = side / max(width, height)
         shape = max(1, round(height * scale)), max(1, round(width * scale))
-        return self._reader(scene).read(box, shape)
+        return self.of(scene).read(box, shape)
 
     def close(self) -> None:
         with self._lock:
             while self._open:
                 self._open.popitem()[1].close()
 
-    def _reader(self, scene: Scene) -> Reader:
+    def of(self, scene: Scene) -> Reader:
         key = scene.path, scene.fingerprint
         with self._lock:
             self._open[key] = self._open.pop(key, None) or Reader(scene)

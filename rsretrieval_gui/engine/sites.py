@@ -13,9 +13,11 @@ from shapely import Polygon
 from rsretrieval_gui.core.arrays import Bools, Floats, Ints
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box, Tile
+from rsretrieval_gui.core.steps import Steps
 from rsretrieval_gui.core.surface import Surface
 from rsretrieval_gui.engine.ground import is_located
 from rsretrieval_gui.engine.results import Results
+from rsretrieval_gui.engine.surfaces import score_layers
 from rsretrieval_gui.imagery import Georef, Scene
 from rsretrieval_gui.search import audit
 from rsretrieval_gui.search.audit import Estimate
@@ -43,6 +45,16 @@ def find_sites(
     """Largest first, and those with no position last. On a sheet of chips, each chip is a site."""
     sites = [site for layer in layers for site in _sites(layer, scenes[layer.scene], threshold)]
     return sorted(sites, key=lambda site: (-(site.area or 0), -site.pixels, -site.best))
+
+
+def survey_sites(
+    results: Results, threshold: float | None = None
+) -> Steps[tuple[list[Surface], list[Site]]]:
+    """A search's score layers, and its sites at `threshold` or else at the suggested one."""
+    layers = yield from score_layers(results)
+    scenes = {layer.scene: results.context.catalogue[layer.scene].scene for layer in layers}
+    threshold = suggest_threshold(layers) if threshold is None else threshold
+    return layers, find_sites(layers, scenes, threshold)
 
 
 def total_area(sites: Sequence[Site]) -> float | None:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
-import msgspec
 import numpy as np
 
 from rsretrieval_gui.codes import hamming
@@ -11,6 +10,7 @@ from rsretrieval_gui.codes.encoder import ENCODERS, Encoder
 from rsretrieval_gui.core.arrays import Arrays, Floats, Ints, unit
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.query import Metric
+from rsretrieval_gui.engine.choices import configured
 from rsretrieval_gui.features.extractor import Extractor
 from rsretrieval_gui.search.space import Centring
 from rsretrieval_gui.storage.models import SavedModel
@@ -40,7 +40,7 @@ class TrainedCodes(NamedTuple):
             )
         card, arrays = fitting[-1].card, fitting[-1].arrays()
         centring = Centring(arrays.pop("centring.mean"), arrays.pop("centring.scale"))
-        return cls(msgspec.convert(card.settings, ENCODERS[card.method]), arrays, centring)
+        return cls(configured(ENCODERS, card.method, card.settings), arrays, centring)
 
     def to_arrays(self) -> Arrays:
         mean, scale = self.centring

@@ -48,10 +48,5 @@ def spotlit(pixels: Pixels, box: Box, patch: Patch) -> Pixels:
     return pixels._replace(rgb=(pixels.rgb * np.asarray(light)).astype(np.uint8))
 
 
-def degrees(lonlat: tuple[float, float]) -> str:
-    lon, lat = lonlat
-    return f"{abs(lat):.5f}° {'NS'[lat < 0]}, {abs(lon):.5f}° {'EW'[lon < 0]}"
-
-
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -14,9 +14,10 @@ from shapely import Polygon, get_rings
 
 from rsretrieval_gui.core.arrays import Pixels
 from rsretrieval_gui.core.files import writing
+from rsretrieval_gui.core.positions import format_position
 from rsretrieval_gui.core.query import Mark
 from rsretrieval_gui.core.shapes import Patch
-from rsretrieval_gui.export.cards import Gallery, counted, degrees, picture
+from rsretrieval_gui.export.cards import Gallery, counted, picture
 from rsretrieval_gui.export.colours import colour_map
 from rsretrieval_gui.imagery import Scene
 
@@ -70,7 +71,7 @@ def write_report(path: Path, report: Report) -> None:
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     pages.filters |= {"jpeg": _jpeg, "area": _area, "path": _path}
-    pages.filters |= {"degrees": degrees, "counted": counted}
+    pages.filters |= {"degrees": format_position, "counted": counted}
     page = pages.from_string(files(__package__).joinpath("report.html").read_text("utf-8"))
     ramp = [f"#{bytes(colour).hex()}" for colour in colour_map(np.linspace(0, 1, 9))]
     text = page.render(**report._asdict(), ramp=ramp, today=date.today())

@@ -5,16 +5,12 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.core.errors import ExistsError, RetrievalError
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.imagery.paths import is_url, on_disk, resolve
 from rsretrieval_gui.imagery.sources import is_chip_file
 
 NAME_BYTES = 120
-
-
-class ExistsError(RetrievalError):
-    """An export would replace a file, and was not told that it may."""
 
 
 def require_free(path: Path, overwrite: bool) -> None:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import shutil
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 from filelock import FileLock, Timeout
@@ -36,10 +36,20 @@ class Manifest(Struct, frozen=True, kw_only=True):
     scenes: tuple[Scene, ...] = ()
 
 
-class View(Struct, frozen=True):
-    """How the window was left. The window alone gives it meaning."""
+class PaneView(NamedTuple):
+    scene: str
+    col: float
+    row: float
+    width: float
+    height: float
 
-    state: dict[str, Any] = {}
+
+class View(Struct, frozen=True):
+    """How the window was left."""
+
+    panes: tuple[PaneView, ...] = ()
+    switches: tuple[str, ...] = ()
+    threshold: float | None = None
 
 
 class _Version(Struct):

@@ -112,7 +112,9 @@ def test_the_report_is_whole_and_keeps_text_as_text(search, project, unlocated, 
     results = replace(results, context=results.context._replace(work=work))
     layers = run(score_layers(results))
     sites = find_sites(layers, project.scenes, suggest_threshold(layers))
-    page = Page(*run(export(results, tmp_path / "report.html", sites=sites, layers=layers)))
+    page = Page(
+        *run(export(results, tmp_path / "report.html", threshold=suggest_threshold(layers)))
+    )
     for text in (name, note, f"{len(sites)} sites", "1 wrong", project.scene(unlocated).path):
         assert text in page.text
     assert "script" not in dict(page.tags)

@@ -113,7 +113,7 @@ def test_negative_numbers_stay_numbers_in_csv(search, tmp_path):
 
 @pytest.mark.parametrize("extension", EXTENSIONS)
 def test_no_sites_make_an_empty_layer(search, extension, tmp_path):
-    assert not read(*run(export(search("utm"), tmp_path / f"s{extension}", "sites", sites=[])))
+    assert not read(*run(export(search("utm"), tmp_path / f"s{extension}", "sites", threshold=2)))
 
 
 def test_a_site_covers_the_area_that_it_states(search, located, tmp_path):

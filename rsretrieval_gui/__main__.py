@@ -1,0 +1,3 @@
+from rsretrieval_gui.cli.app import main
+
+main()

@@ -1,0 +1,127 @@
+"""Commands about scenes and their index."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from rsretrieval_gui.cli.console import DeviceName, Json, ProjectPath, say, show, with_progress
+from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.core.grid import Tiling
+
+if TYPE_CHECKING:
+    from rsretrieval_gui.imagery import Scene
+
+
+def info(scene: Annotated[str, typer.Argument(metavar="SCENE")], as_json: Json = False) -> None:
+    """Say how a file is read."""
+    from rsretrieval_gui.imagery import describe
+
+    facts = _facts(describe(scene))
+    show(as_json, facts, "\n".join(f"{key:16}{value}" for key, value in facts.items() if value))
+
+
+def index(
+    project_path: ProjectPath,
+    paths: Annotated[list[str] | None, typer.Argument(metavar="[SCENE]...")] = None,
+    features: Annotated[str | None, typer.Option(help="mobilenet (default), gabor, ...")] = None,
+    tile: Annotated[int | None, typer.Option(metavar="PX", help="Default: 192.")] = None,
+    stride: Annotated[int | None, typer.Option(metavar="PX", help="Default: half a tile.")] = None,
+    preset: Annotated[
+        str | None, typer.Option(help="A paper's features and tiles: cm-cbir.")
+    ] = None,
+    modality: Annotated[str | None, typer.Option(help="Of these scenes. Default: guessed.")] = None,
+    device: DeviceName = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Of Dask.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Create, extend or resume a project."""
+    from rsretrieval_gui.engine.choices import find_preset
+    from rsretrieval_gui.engine.project import Project
+    from rsretrieval_gui.imagery import discover
+
+    found, skipped = discover(paths or ())
+    # What a folder holds besides imagery is only noted. A file that was named must open.
+    named = [path for path in paths or () if not Path(path).is_dir()]
+    refused = [message for message in skipped if any(Path(p).name in message for p in named)]
+    if paths and not found:
+        raise RetrievalError("\n".join(skipped))
+    with Project(project_path, create=bool(found), device=device) as project:
+        tiling = project.manifest.tiling
+        if preset:
+            features, tiling = features or find_preset(preset).features, find_preset(preset).tiling
+        if tile or stride:
+            tiling = Tiling(tile or tiling.tile, stride or (tile or tiling.tile) // 2)
+        if device:
+            project.device()
+        project.configure(features, tiling)
+        before = project.scenes
+        added = project.add_scenes(found)
+        for scene in added if modality else ():
+            project.change_scene(scene.name, modality=modality)
+        say(*(f"{scene.name}: {note}" for scene in added for note in scene.notes))
+        say(*(message for message in skipped if message not in refused))
+        report = with_progress(project.index(scheduler))
+        say(*report.notes)
+        for name, problem in report.problems.items():
+            if paths and name not in (scene.name for scene in added):
+                say(problem)
+                continue
+            refused.append(problem)
+            if name not in before and not project.catalogue[name].stored:
+                project.remove_scene(name)
+        if refused:
+            raise RetrievalError("\n".join(refused))
+        result = {"tiles": report.tiles, "seconds": report.seconds, "scenes": list(project.scenes)}
+        lines = [
+            f"{report.tiles:,} tiles in {len(project.scenes)} scene(s), {report.seconds:.1f} s"
+        ]
+        lines += [f"{m.card.name}: {m.card.verdict}" for m in project.models if m.card.inputs]
+        show(as_json, result, "\n".join(lines))
+
+
+def scenes(
+    project_path: ProjectPath,
+    name: Annotated[str | None, typer.Argument(metavar="[SCENE]", help="One to change.")] = None,
+    modality: Annotated[str | None, typer.Option(help="optical, sar, or any name.")] = None,
+    bands: Annotated[
+        tuple[int, int, int] | None, typer.Option(metavar="R G B", help="Numbered from 1.")
+    ] = None,
+    locate: Annotated[Path | None, typer.Option(help="Where the scene has moved to.")] = None,
+    remove: Annotated[bool, typer.Option("--remove", help="With all drawn on it.")] = False,
+    as_json: Json = False,
+) -> None:
+    """List a project's scenes, or correct one. Run `index` after changing its bands or modality."""
+    from rsretrieval_gui.engine.project import Project
+
+    changing = bool(modality or bands or locate or remove)
+    if changing and not name:
+        raise RetrievalError("Name the scene to change.")
+    with Project(project_path, read_only=not changing) as project:
+        if name and locate:
+            project.relocate(name, locate)
+        if name and (modality or bands):
+            project.change_scene(name, modality=modality, rgb_bands=bands)
+        if name and remove:
+            project.remove_scene(name)
+        rows = [
+            _facts(scene)
+            | {"source": project.status(scene), "indexed": project.catalogue[scene.name].share_done}
+            for scene in ([project.scene(name)] if name and not remove else project.scenes.values())
+        ]
+    line = "{name}: {modality}, {width} x {height} px, {indexed:.0%} indexed, source {source}"
+    show(as_json, {"scenes": rows}, "\n".join(line.format(**row) for row in rows))
+
+
+def _facts(scene: "Scene") -> dict[str, Any]:
+    plain = ("name", "path", "kind", "modality", "width", "height", "bands", "dtype", "rgb_bands")
+    return {key: getattr(scene, key) for key in plain} | {
+        "georef": scene.georef.kind,
+        "crs": scene.georef.crs,
+        "pixel_metres": scene.georef.pixel_size,
+        "center_lonlat": scene.center_lonlat,
+        "valid_fraction": scene.valid_fraction,
+        "date": scene.date,
+        "chips": len(scene.chips.files) if scene.chips else None,
+        "notes": scene.notes,
+    }

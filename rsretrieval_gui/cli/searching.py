@@ -1,0 +1,218 @@
+"""The search command."""
+
+import math
+from contextlib import nullcontext
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+from msgspec import Struct
+from msgspec.structs import replace
+
+from rsretrieval_gui.cli.console import (
+    DeviceName,
+    Json,
+    Overwrite,
+    ProjectPath,
+    say,
+    show,
+    with_progress,
+)
+from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.core.query import Metric, Query
+from rsretrieval_gui.core.shapes import Box, Patch, Tile
+
+if TYPE_CHECKING:
+    from rsretrieval_gui.engine.project import Project
+    from rsretrieval_gui.engine.results import Results
+
+S = TypeVar("S", bound=Struct)
+BOX = "COL,ROW,WIDTH,HEIGHT"
+
+
+def _many(*names: str, metavar: str, help: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=f"{help} May be repeated.")
+
+
+def _date(help: str) -> Any:
+    return typer.Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help=help)
+
+
+def search(
+    project_path: ProjectPath,
+    scene: Annotated[str | None, typer.Option(metavar="NAME", help="Where the example is.")] = None,
+    box: Annotated[list[str] | None, _many(metavar=BOX, help="The example, in pixels.")] = None,
+    polygon: Annotated[
+        list[str] | None, _many(metavar='"COL,ROW COL,ROW ..."', help="The example's outline.")
+    ] = None,
+    image: Annotated[Path | None, typer.Option(metavar="FILE", help="The example.")] = None,
+    image_modality: Annotated[str | None, typer.Option(help="Default: guessed.")] = None,
+    saved: Annotated[str | None, typer.Option(metavar="NAME", help="Run a saved search.")] = None,
+    within: Annotated[
+        list[str] | None, _many("--in", metavar="NAME", help="A scene to search.")
+    ] = None,
+    modality: Annotated[
+        list[str] | None, _many(metavar="NAME", help="A modality to search.")
+    ] = None,
+    since: Annotated[datetime | None, _date("Only scenes from this day on.")] = None,
+    until: Annotated[datetime | None, _date("Only scenes up to this day.")] = None,
+    area: Annotated[
+        str | None, typer.Option(metavar=BOX, help="Only this part of --scene's ground.")
+    ] = None,
+    top: Annotated[int | None, typer.Option(min=1, help="How many hits. Default: 100.")] = None,
+    relevant: Annotated[list[str] | None, _many(metavar="ID", help="A hit that is right.")] = None,
+    wrong: Annotated[list[str] | None, _many(metavar="ID", help="A hit that is wrong.")] = None,
+    preset: Annotated[str | None, typer.Option(help="cm-cbir, fchnn, dcc or idlh.")] = None,
+    feedback: Annotated[str | None, typer.Option(help="learned, average, rocchio or none.")] = None,
+    transfer: Annotated[str | None, typer.Option(help="learned, difference or none.")] = None,
+    class_name: Annotated[str | None, typer.Option("--class", help="For difference.")] = None,
+    codes: Annotated[str | None, typer.Option(metavar="NAME", help="Trained codes.")] = None,
+    metric: Annotated[Metric | None, typer.Option()] = None,
+    whole_tiles: Annotated[
+        bool, typer.Option("--whole-tiles", help="Hits are the index's tiles.")
+    ] = False,
+    threshold: Annotated[
+        float | None, typer.Option(help="Also find sites above this score.")
+    ] = None,
+    exports: Annotated[
+        list[str] | None,
+        _many(
+            "--export",
+            metavar="[WHAT=]FILE",
+            help="The extension decides: .png or .pdf mosaic; .geojson, .gpkg, .kml or .csv hits; "
+            ".tif score layer; .html report; a folder of chips. WHAT may be sites or geomosaic.",
+        ),
+    ] = None,
+    heatmaps: Annotated[bool, typer.Option("--heatmaps", help="On the mosaic.")] = False,
+    overwrite: Overwrite = False,
+    save: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Save it with its marks.")
+    ] = None,
+    device: DeviceName = None,
+    as_json: Json = False,
+) -> None:
+    """Rank tiles by their likeness to an example."""
+    from rsretrieval_gui.engine.choices import find_preset
+    from rsretrieval_gui.engine.project import Project
+
+    if (box or polygon or area) and not scene:
+        raise RetrievalError("Say with --scene which scene the pixels are of.")
+    if not (box or polygon or image or saved):
+        raise RetrievalError("Give the example: --scene and --box, or --image, or --saved.")
+    patches = [Patch.from_box(scene or "", Box.parse(text)) for text in box or ()]
+    patches += [_parse_polygon(scene or "", text) for text in polygon or ()]
+    targets = _targets(exports or [], overwrite)
+
+    with Project(project_path, read_only=not save, device=device) as project:
+        query = _saved(project, saved) if saved else Query()
+        scope = _changed(
+            query.scope,
+            scenes=tuple(within or ()),
+            modalities=tuple(modality or ()),
+            since=since and since.date().isoformat(),
+            until=until and until.date().isoformat(),
+            area=area and Patch.from_box(scene or "", Box.parse(area)),
+        )
+        method = _changed(
+            find_preset(preset).method if preset else query.method,
+            feedback=feedback,
+            transfer=transfer,
+            class_name=class_name,
+            codes=codes,
+            metric=metric,
+            whole_tiles=whole_tiles,
+        )
+        query = _changed(
+            query,
+            patches=tuple(patches),
+            image=image and str(image.absolute()),
+            image_modality=image_modality,
+            top=top,
+            scope=scope,
+            method=method,
+        )
+        query = query.marked("relevant", *map(Tile.from_id, relevant or ()))
+        query = query.marked("wrong", *map(Tile.from_id, wrong or ()))
+        results = _search_whole(project, query, device)
+        if save:
+            project.work = replace(project.work, searches=project.work.searches | {save: query})
+        say(*results.notes)
+        hits = [hit.to_json() for hit in results.hits]
+        questions = [hit.tile.id for hit in results.questions]
+        answer: dict[str, Any] = {"results": hits, "ask": questions, "notes": results.notes}
+        if threshold is not None:
+            answer["sites"] = _count_sites(results, threshold)
+        for path, what in targets:
+            from rsretrieval_gui.engine.exporting import export
+
+            steps = export(
+                results, path, what, heatmaps=heatmaps, threshold=threshold, overwrite=overwrite
+            )
+            answer.setdefault("files", []).extend(map(str, with_progress(steps)))
+            say(f"Wrote {path}")
+    show(as_json, answer, "\n".join(_line(rank, hit) for rank, hit in enumerate(hits, 1)))
+
+
+def _changed(value: S, **options: object) -> S:
+    return replace(value, **{name: option for name, option in options.items() if option})
+
+
+def _parse_polygon(scene: str, text: str) -> Patch:
+    try:
+        numbers = [float(part) for part in text.replace(",", " ").split()]
+        outline = tuple(zip(numbers[::2], numbers[1::2], strict=True))
+        if len(outline) < 3 or not all(map(math.isfinite, numbers)):
+            raise ValueError
+    except ValueError:
+        raise RetrievalError(f"'{text}' is not a polygon: give three or more COL,ROW.") from None
+    return Patch(scene, outline)
+
+
+def _saved(project: "Project", name: str) -> Query:
+    if name not in project.work.searches:
+        known = ", ".join(project.work.searches) or "none yet"
+        raise RetrievalError(f"The project has no saved search '{name}'. There are: {known}.")
+    return project.work.searches[name]
+
+
+def _targets(exports: list[str], overwrite: bool) -> list[tuple[Path, str | None]]:
+    if not exports:
+        return []
+    from rsretrieval_gui.engine.exporting import FORMATS, check_target
+
+    targets: list[tuple[Path, str | None]] = []
+    for text in exports:
+        what, _, rest = text.partition("=")
+        targets.append((Path(rest), what) if rest and what in FORMATS else (Path(text), None))
+        check_target(*targets[-1], overwrite)
+    return targets
+
+
+def _search_whole(project: "Project", query: Query, device: str | None) -> "Results":
+    """Search, and where that finds the index damaged, mend it and search again."""
+    from rsretrieval_gui.engine.project import Project
+
+    results = project.search(query)
+    if not any(index.damaged for index in project.catalogue.indexes.values()):
+        return results
+    writer = (
+        Project(project.path, device=device) if project.folder.read_only else nullcontext(project)
+    )
+    with writer as mending:
+        say(*with_progress(mending.index()).notes)
+        return mending.search(query)
+
+
+def _count_sites(results: "Results", threshold: float) -> dict[str, Any]:
+    from rsretrieval_gui.engine.sites import survey_sites, total_area
+
+    _, sites = with_progress(survey_sites(results, threshold))
+    say(f"{len(sites)} site(s) score {threshold:g} or more.")
+    return {"count": len(sites), "square_metres": total_area(sites)}
+
+
+def _line(rank: int, hit: dict[str, Any]) -> str:
+    place = "{1:9.5f} {0:10.5f}".format(*hit["lonlat"]) if hit["lonlat"] else ""
+    extras = (hit.get(key, "") for key in ("file", "mark", "transfer"))
+    return "  ".join(filter(None, [f"{rank:4}", f"{hit['score']:6.3f}", place, hit["id"], *extras]))

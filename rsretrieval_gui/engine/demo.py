@@ -1,0 +1,53 @@
+"""The demonstration: a project on the simulated sample, with searches ready to look at."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from rsretrieval_gui.core.errors import WeightsUnavailableError
+from rsretrieval_gui.core.query import Query, Scope
+from rsretrieval_gui.core.shapes import Patch
+from rsretrieval_gui.core.steps import Steps
+from rsretrieval_gui.core.work import TrainingPatch
+from rsretrieval_gui.engine.project import Project
+
+SIDE = 3072
+OPTICAL, SAR = "simulated_optical", "simulated_sar"
+
+
+def prepare_demo(project: Project, side: int = SIDE) -> Steps[list[str]]:
+    """Make the sample inside `project` unless it is there, and index it. Returns notes."""
+    if not project.scenes:
+        yield from _furnish(project, project.path / "sample", side)
+    try:
+        report = yield from project.index()
+    except WeightsUnavailableError as error:
+        project.configure("gabor")
+        yield from project.index()
+        return [f"{error} The demo uses the Gabor features."]
+    return [*report.problems.values(), *report.notes]
+
+
+def _furnish(project: Project, folder: Path, side: int) -> Steps[None]:
+    from rsretrieval_gui.sample import write_sample
+
+    sample = yield from write_sample(folder, side)
+    query = Query(patches=(Patch.from_box(OPTICAL, sample.examples("industry")[0]),), top=60)
+    searches = {
+        "Industry": query,
+        "Industry in SAR, from optical": replace(query, scope=Scope(modalities=("sar",))),
+        "Suburb in optical, from SAR": Query(
+            patches=(Patch.from_box(SAR, sample.examples("suburb")[0]),),
+            scope=Scope(modalities=("optical",)),
+            top=60,
+        ),
+    }
+    patches = [
+        TrainingPatch(Patch.from_box(scene, box), name)
+        for name in ("industry", "suburb", "forest")
+        for box in sample.examples(name)[1:3]
+        for scene in (OPTICAL, SAR)
+    ]
+    work = replace(project.work, query=query, searches=searches, open_search="Industry")
+    project.work = work.with_patches(patches)
+    project.add(sample.optical, sample.sar)

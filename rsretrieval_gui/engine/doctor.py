@@ -1,0 +1,67 @@
+"""What this installation can do, and how to mend what it lacks."""
+
+import platform
+import subprocess
+import sys
+from collections.abc import Iterator
+from importlib.metadata import version
+from importlib.util import find_spec
+from typing import NamedTuple
+
+from rsretrieval_gui.core.display import has_display
+from rsretrieval_gui.engine.choices import SLOTS, weights_of
+from rsretrieval_gui.features.device import choose_device
+from rsretrieval_gui.features.extractor import DEFAULT_EXTRACTOR
+from rsretrieval_gui.imagery.gdal import load_rasterio
+
+DRIVERS = ("GTiff", "COG", "PNG", "JPEG", "JP2OpenJPEG", "NITF", "TIL", "SAFE", "netCDF", "HDF5")
+
+
+class Finding(NamedTuple):
+    topic: str
+    state: str
+    mend: str = ""
+    """Empty where all is well."""
+
+
+def examine() -> Iterator[Finding]:
+    system = f"Python {platform.python_version()} on {platform.system()}"
+    yield Finding("rsretrieval", f"{version('rsretrieval')}, {system}")
+
+    device = choose_device()
+    mend = "Install the build of torch that fits the GPU and its driver." if device.note else ""
+    yield Finding("device", f"{device}; torch {version('torch')}", mend)
+
+    weights = weights_of(DEFAULT_EXTRACTOR)
+    if path := weights.find():
+        yield Finding("weights", f"{weights.name} at {path}")
+    else:
+        mend = f"Run 'rsretrieval weights', or 'rsretrieval weights FOLDER' with {weights.page}."
+        yield Finding("weights", f"{weights.name} is not on this machine", mend)
+
+    rasterio = load_rasterio()
+    with rasterio.Env() as env:
+        drivers = env.drivers()
+    absent = [name for name in DRIVERS if name not in drivers]
+    mend = f"For {', '.join(absent)}, install rasterio's own wheel from PyPI." if absent else ""
+    yield Finding("drivers", f"GDAL {rasterio.__gdal_version__} with {len(drivers)} drivers", mend)
+
+    yield _window()
+    for slot in SLOTS:
+        choices, skipped = slot.survey()
+        mend = " ".join(skipped) + " Reinstall or remove it." if skipped else ""
+        yield Finding(slot.name, ", ".join(choices), mend)
+    yield Finding("cluster", "Dask is installed" if find_spec("distributed") else "not installed")
+
+
+def _window() -> Finding:
+    # In a process of its own, because Qt aborts when it lacks a system library.
+    start = "from PySide6.QtWidgets import QApplication" + "; QApplication()" * has_display()
+    trial = subprocess.run(
+        [sys.executable, "-c", start], capture_output=True, text=True, check=False
+    )
+    if trial.returncode:
+        cause = trial.stderr.strip().splitlines()[-1:]
+        mend = "Check the display, and install Qt's system libraries: see docs/install.md."
+        return Finding("window", f"Qt does not start. {' '.join(cause)}", mend)
+    return Finding("window", "Qt starts" if has_display() else "Qt loads; there is no display")

@@ -1,0 +1,98 @@
+"""The Export menu."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QMenu, QWidget
+
+from rsretrieval_gui.core.errors import ExistsError
+from rsretrieval_gui.core.steps import Steps
+from rsretrieval_gui.engine.exporting import FORMATS, export
+from rsretrieval_gui.engine.project import Project
+from rsretrieval_gui.ui.layers import Layers
+from rsretrieval_gui.ui.parts import Action, confirm, pick_folder, pick_target
+from rsretrieval_gui.ui.session import Session
+
+FACES = {
+    "mosaic": ("view-grid-outline", "Ctrl+E"),
+    "hits": ("vector-square", "Ctrl+Shift+E"),
+    "sites": ("map-marker-radius-outline", ""),
+    "report": ("file-document-outline", "Ctrl+R"),
+}
+
+
+class ExportMenu(QMenu):
+    exporting = Signal()
+
+    def __init__(self, session: Session, layers: Layers, window: QWidget) -> None:
+        super().__init__("Export", window)
+        self._session, self._layers, self._window = session, layers, window
+        self.entries = {
+            what: Action(
+                window,
+                f"{kind.title}…",
+                *FACES.get(what, ("map-outline", "")),
+                ", ".join(kind.extensions) or "Into a folder",
+                partial(self._choose, what),
+            )
+            for what, kind in FORMATS.items()
+        }
+        self.addActions(list(self.entries.values()))
+        self.opener = Action(window, "Export", "export-variant", "", "Save the results")
+        session.results_changed.connect(self._allow)
+        self._allow()
+
+    def _allow(self) -> None:
+        for action in (self.opener, *self.entries.values()):
+            action.allow(self._session.results, "Draw a query first")
+
+    def _choose(self, what: str) -> None:
+        self.exporting.emit()
+        kind = FORMATS[what]
+        if kind.extensions:
+            path = pick_target(self._window, kind.title, what, kind.extensions)
+        else:
+            path = pick_folder(self._window, kind.title)
+        if path:
+            # The dialog has asked about the file that it names, but not about any others.
+            self._write(
+                what, path, overwrite=path.is_file() and what not in ("scores", "geomosaic")
+            )
+
+    def _write(self, what: str, path: Path, overwrite: bool) -> None:
+        results, chosen, heatmaps = (
+            self._session.results,
+            self._layers.threshold,
+            bool(self._layers.heat),
+        )
+        if not results:
+            return
+        threshold = chosen[1] if chosen and chosen[0] == results.query else None
+
+        def write(project: Project) -> Steps[list[Path] | ExistsError]:
+            noted = replace(results, context=results.context._replace(work=project.work))
+            try:
+                return (
+                    yield from export(
+                        noted,
+                        path,
+                        what,
+                        heatmaps=heatmaps,
+                        threshold=threshold,
+                        overwrite=overwrite,
+                    )
+                )
+            except ExistsError as error:
+                return error
+
+        def written(files: list[Path] | ExistsError) -> None:
+            if isinstance(files, list):
+                self._session.done.emit(
+                    f"Wrote {files[0] if len(files) == 1 else f'{len(files)} files'}"
+                )
+            elif confirm(self._window, f"{files} Replace it?"):
+                self._write(what, path, overwrite=True)
+
+        self._session.run(write, written, ahead=True)

@@ -1,0 +1,1 @@
+"""The grid of ranked tiles, and all that is done with them."""

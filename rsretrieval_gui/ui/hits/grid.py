@@ -1,0 +1,117 @@
+"""The virtual grid of ranked tiles: only those in view are read and painted."""
+
+from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QImage, QMouseEvent, QPainter, QPen, QResizeEvent, QTransform
+from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
+
+from rsretrieval_gui.core.shapes import Tile
+from rsretrieval_gui.ui import theme
+from rsretrieval_gui.ui.hits.model import Hits, Index
+from rsretrieval_gui.ui.layers import Layers
+from rsretrieval_gui.ui.map.decoration import SHADE, tag
+from rsretrieval_gui.ui.parts import dressed
+from rsretrieval_gui.ui.pictures import Pictures
+from rsretrieval_gui.ui.session import Session
+
+LEAST_SIDE = 104
+GLYPHS = {"relevant": "✓", "wrong": "✕"}
+
+
+def fitted(image: QImage, frame: QRectF) -> QRectF:
+    """The largest rectangle of the image's shape in the middle of `frame`."""
+    size = image.size().toSizeF().scaled(frame.size(), Qt.AspectRatioMode.KeepAspectRatio)
+    rect = QRectF(QPointF(), size)
+    rect.moveCenter(frame.center())
+    return rect
+
+
+class HitGrid(QListView):
+    painted = Signal(Tile)
+
+    def __init__(self, session: Session, hits: Hits, layers: Layers, pictures: Pictures) -> None:
+        super().__init__()
+        dressed(self, uniformItemSizes=True, mouseTracking=True)
+        self.session, self.hits, self.layers, self.pictures = session, hits, layers, pictures
+        self.setViewMode(QListView.ViewMode.IconMode)
+        self.setMovement(QListView.Movement.Static)
+        self.setResizeMode(QListView.ResizeMode.Adjust)
+        self.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
+        self.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setModel(hits)
+        self.setSelectionModel(hits.selection)
+        self.setItemDelegate(_Card(self))
+        for signal in (hits.changed, layers.changed, pictures.arrived):
+            signal.connect(self.viewport().update)
+        hits.modelReset.connect(self.scrollToTop)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        width = self.viewport().width() - 2
+        side = width // max(1, width // LEAST_SIDE)
+        self.setGridSize(QSize(side, side))
+        super().resizeEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        self.hits.hovered = self.indexAt(event.position().toPoint()).row()
+        super().mouseMoveEvent(event)
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self.hits.hovered = -1
+        super().leaveEvent(event)
+
+
+class _Card(QStyledItemDelegate):
+    def __init__(self, grid: HitGrid) -> None:
+        super().__init__(grid)
+        self._grid = grid
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        return self._grid.gridSize()
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        grid, frame = self._grid, QRectF(option.rect).adjusted(3, 3, -3, -3)
+        hit, work = grid.hits.rows[index.row()], grid.session.work
+        tile, mark = hit.tile, work.query.mark_of(hit.tile)
+        if not (scene := grid.session.scenes.get(tile.scene)):
+            return
+        painter.save()
+        if QStyle.StateFlag.State_Selected in option.state:
+            painter.fillRect(option.rect, option.palette.highlight())
+        painter.fillRect(frame, option.palette.mid())
+        side = 160 * round(grid.devicePixelRatioF())
+        if (image := grid.pictures.thumbnail(scene, tile.box, side)) is not None:
+            self._picture(painter, fitted(image, frame), image, tile)
+        grid.painted.emit(tile)
+        if mark == "wrong":
+            painter.fillRect(frame, SHADE)
+        if mark:
+            painter.setPen(QPen(theme.MARKS[mark], 3))
+            painter.drawRect(frame.adjusted(1.5, 1.5, -1.5, -1.5))
+            tag(painter, frame.topRight(), GLYPHS[mark], theme.MARKS[mark], right=True)
+        tag(painter, frame.topLeft(), str(index.row() + 1))
+        font = painter.font()
+        font.setPointSizeF(font.pointSizeF() * 0.85)
+        painter.setFont(font)
+        up = QPointF(0, painter.fontMetrics().height() + 1)
+        tag(painter, frame.bottomRight() - up, f"{hit.score:.2f}", right=True)
+        badges = (
+            scene.modality[:8] * bool(hit.transfer),
+            f"+{len(hit.also)}" * bool(hit.also),
+            "✎" * (tile.id in work.notes),
+        )
+        if any(badges):
+            tag(painter, frame.bottomLeft() - up, " ".join(filter(None, badges)))
+        painter.restore()
+
+    def _picture(self, painter: QPainter, rect: QRectF, image: QImage, tile: Tile) -> None:
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+        painter.drawImage(rect, image)
+        if wash := self._grid.layers.heat.get(tile):
+            box, layers = tile.box, self._grid.layers
+            place = QTransform().translate(rect.left(), rect.top())
+            place.scale(rect.width() / box.width, rect.height() / box.height)
+            painter.save()
+            painter.setTransform(place.translate(-box.col, -box.row), True)
+            wash.paint(painter, layers.opacity, box)
+            painter.restore()

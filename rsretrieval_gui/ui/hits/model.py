@@ -1,0 +1,142 @@
+"""The hits in the order on screen."""
+
+from typing import Any
+
+from msgspec.structs import replace
+from PySide6.QtCore import (
+    QAbstractListModel,
+    QItemSelectionModel,
+    QModelIndex,
+    QObject,
+    QPersistentModelIndex,
+    Qt,
+    Signal,
+)
+
+from rsretrieval_gui.core.positions import format_position
+from rsretrieval_gui.core.query import Mark, Query
+from rsretrieval_gui.core.shapes import Tile
+from rsretrieval_gui.engine.results import Hit
+from rsretrieval_gui.ui.parts import plain_tip
+from rsretrieval_gui.ui.session import Session
+
+Index = QModelIndex | QPersistentModelIndex
+
+
+class Hits(QAbstractListModel):
+    """New results for the same example leave alone the rows that the analyst has reached.
+
+    So a mark re-ranks what is still to come, and never moves the tile under the cursor.
+    """
+
+    changed = Signal()
+    visited = Signal(Tile)
+    """The analyst has moved to this hit in the grid."""
+
+    def __init__(self, session: Session, parent: QObject) -> None:
+        super().__init__(parent)
+        self.rows: list[Hit] = []
+        self.asking = False
+        """Whether the rows are the search's questions, and not its best hits."""
+        self.hovered = -1
+        self.selection = QItemSelectionModel(self)
+        self._session, self._quiet = session, False
+        self._example: Query | None = None
+        session.results_changed.connect(self._follow)
+        session.work_changed.connect(self.changed)
+        session.project_changed.connect(self.refine)
+        self.selection.selectionChanged.connect(self._moved)
+
+    def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
+        return 0 if parent.isValid() else len(self.rows)
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        if role == Qt.ItemDataRole.ToolTipRole:
+            return plain_tip(self.describe(self.rows[index.row()]))
+        if role == Qt.ItemDataRole.AccessibleTextRole:
+            return f"Hit {index.row() + 1}. {self.describe(self.rows[index.row()])}"
+        return None
+
+    def describe(self, hit: Hit) -> str:
+        scene = self._session.scenes.get(hit.tile.scene)
+        lines = (
+            hit.file or hit.tile.scene,
+            scene and scene.date,
+            hit.lonlat and format_position(hit.lonlat),
+            f"Score {hit.score:.3f}" + f", by the {hit.transfer} transfer" * bool(hit.transfer),
+            hit.also and f"Also in {', '.join(tile.scene for tile in hit.also)}",
+            self._session.work.notes.get(hit.tile.id),
+        )
+        return "\n".join(str(line) for line in lines if line)
+
+    @property
+    def current(self) -> Hit | None:
+        row = self.selection.currentIndex().row()
+        return (
+            self.rows[row] if self.selection.hasSelection() and 0 <= row < len(self.rows) else None
+        )
+
+    def pick(self, row: int) -> None:
+        """Select a hit without moving the map, as when it was clicked there."""
+        self._quiet = True
+        self._select(row)
+        self._quiet = False
+
+    def mark(self, mark: Mark | None) -> None:
+        """Mark the selected hits, and move on to the next."""
+        rows = sorted(index.row() for index in self.selection.selectedIndexes())
+        if rows:
+            query = self._session.work.query.marked(mark, *(self.rows[row].tile for row in rows))
+            self._session.ask(f"Mark {mark}" if mark else "Clear marks", query)
+            if mark:
+                self._select(min(rows[-1] + 1, len(self.rows) - 1))
+
+    def refine(self) -> None:
+        """Put all the rows in the order of the newest ranking."""
+        self._example = None
+        self._follow()
+
+    def _follow(self) -> None:
+        results, kept = self._session.results, []
+        example = results and replace(results.query, relevant=(), wrong=())
+        coming = list((results.questions if self.asking else results.hits) if results else ())
+        if results and example == self._example:
+            reached = [self.hovered, *(index.row() for index in self.selection.selectedIndexes())]
+            marked = [n for n, hit in enumerate(self.rows) if results.query.mark_of(hit.tile)]
+            touched = marked or self.selection.hasSelection()
+            fresh = {hit.tile: hit for hit in coming}
+            kept = [fresh.get(h.tile, h) for h in self.rows[: max(reached + marked) + 1] if touched]
+            coming = [hit for hit in coming if not any(_same_spot(hit, other) for other in kept)]
+        self._example = example or None
+        if kept:
+            self._replace_tail(kept, coming)
+        else:
+            self.beginResetModel()
+            self.rows, self.hovered = coming, -1
+            self.endResetModel()
+        self.changed.emit()
+
+    def _replace_tail(self, kept: list[Hit], coming: list[Hit]) -> None:
+        rows, root = kept + coming, QModelIndex()
+        if len(rows) < len(self.rows):
+            self.beginRemoveRows(root, len(rows), len(self.rows) - 1)
+            self.rows = rows
+            self.endRemoveRows()
+        elif len(rows) > len(self.rows):
+            self.beginInsertRows(root, len(self.rows), len(rows) - 1)
+            self.rows = rows
+            self.endInsertRows()
+        self.rows = rows
+
+    def _select(self, row: int) -> None:
+        flags = QItemSelectionModel.SelectionFlag.ClearAndSelect
+        self.selection.setCurrentIndex(self.index(row), flags)
+
+    def _moved(self) -> None:
+        self.changed.emit()
+        if (hit := self.current) and not self._quiet and len(self.selection.selectedIndexes()) == 1:
+            self.visited.emit(hit.tile)
+
+
+def _same_spot(one: Hit, other: Hit) -> bool:
+    return one.tile.scene == other.tile.scene and bool(one.tile.box.intersection(other.tile.box))

@@ -1,0 +1,147 @@
+"""The results: the query, the grid of hits, and the marks that refine them."""
+
+from functools import partial
+
+from msgspec.structs import replace
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtWidgets import QInputDialog, QWidget
+
+from rsretrieval_gui.ui.hits.grid import HitGrid
+from rsretrieval_gui.ui.hits.heatmaps import Heatmaps
+from rsretrieval_gui.ui.hits.model import Hits
+from rsretrieval_gui.ui.hits.preview import Preview
+from rsretrieval_gui.ui.layers import Layers
+from rsretrieval_gui.ui.parts import Action, button, column, label, row
+from rsretrieval_gui.ui.pictures import Pictures
+from rsretrieval_gui.ui.session import Session
+
+
+class HitsPanel(QWidget):
+    def __init__(self, session: Session, hits: Hits, layers: Layers, stage: QWidget) -> None:
+        """The large preview is shown over `stage`."""
+        super().__init__()
+        self._session, self._hits, self._stage = session, hits, stage
+        self.pictures = Pictures(self)
+        self.grid = HitGrid(session, hits, layers, self.pictures)
+        self.heatmaps = Heatmaps(session, hits, layers, self)
+        self.summary, self._detail = label(style="strong"), label(style="hint")
+        self.notes = label(style="note")
+        self._example = Preview(self.pictures, 60, in_context=False)
+        self._example.setFixedSize(60, 60)
+        self.preview = Preview(self.pictures, 640)
+        self.preview.setParent(stage)
+        self.preview.hide()
+
+        action = partial(Action, self)
+        mark = hits.mark
+        self.relevant = action("Relevant", "check", "R", "More like this", lambda: mark("relevant"))
+        self.wrong = action("Wrong", "close", "W", "Not like this", lambda: mark("wrong"))
+        self.clear = action("Clear mark", "eraser", "U", "Unmark", lambda: mark(None))
+        self.note = action(
+            "Note…", "note-edit-outline", "N", "Write a note on the hit", self._annotate
+        )
+        self.refine = action(
+            "Refine", "sort-descending", "F5", "Rank the whole grid by your marks", self.rank_all
+        )
+        self.ask = action(
+            "Ask me",
+            "help-box-outline",
+            "A",
+            "Mark the tiles that teach it most",
+            self._ask,
+            checkable=True,
+        )
+        self.enlarge = action(
+            "Preview", "magnify-scan", "Space", "The hit, large", self._update, checkable=True
+        )
+        header = row(self._example, column(None, self.summary, self._detail, None), margin=5)
+        header.setStretch(1, 1)
+        small = (button(each, text=False) for each in (self.clear, self.note, self.enlarge))
+        self._marking = row(button(self.relevant), button(self.wrong), None, *small)
+        controls = column(
+            self._marking,
+            row(button(self.refine), button(self.ask), button(self.heatmaps.toggle), None),
+            self.heatmaps,
+            margin=5,
+        )
+        self.setLayout(column(header, row(self.notes, margin=0), self.grid, controls))
+
+        self.grid.painted.connect(self.heatmaps.want)
+        self.grid.doubleClicked.connect(self.enlarge.toggle)
+        self.grid.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
+        self.grid.addActions([self.relevant, self.wrong, self.clear, self.note, self.enlarge])
+        hits.changed.connect(self._update)
+        session.closing.connect(self.pictures.clear)
+        self._update()
+
+    def sizeHint(self) -> QSize:
+        return QSize(350, 600)
+
+    def add_button(self, action: Action) -> None:
+        self._marking.insertWidget(3, button(action, text=False))
+
+    def rank_all(self) -> None:
+        self.ask.setChecked(False)
+        self._hits.refine()
+
+    def _ask(self) -> None:
+        self._hits.asking = self.ask.isChecked()
+        self._hits.refine()
+        if self._hits.asking and self._hits.rows:
+            self._hits.pick(0)
+            self.grid.setFocus()
+
+    def _annotate(self) -> None:
+        if hit := self._hits.current:
+            work = self._session.work
+            old = work.notes.get(hit.tile.id, "")
+            text, accepted = QInputDialog.getText(self, "Note", "A note on this hit", text=old)
+            if accepted:
+                notes = {
+                    id: note for id, note in (work.notes | {hit.tile.id: text}).items() if note
+                }
+                self._session.edit("Write a note", replace(work, notes=notes))
+
+    def _update(self) -> None:
+        session, results, hit = self._session, self._session.results, self._hits.current
+        for action in (self.relevant, self.wrong, self.clear, self.note, self.enlarge):
+            action.allow(hit, "Select a hit first")
+        for action in (self.refine, self.ask, self.heatmaps.toggle):
+            action.allow(results, "Draw a query first")
+        notes = "\n".join(results.notes) if results else session.search_problem
+        self.notes.setText(notes)
+        self.notes.setVisible(bool(notes))
+        self._example.setVisible(results is not None)
+        if results:
+            self._example.display(results.examples[0].scene, results.examples[0].box)
+            self._summarise()
+        else:
+            self.summary.setText("No hits" if notes else "No query yet")
+            self.summary.setToolTip("")
+            self._detail.setText("Drag a box round an example on the map.")
+        scene = session.scenes.get(hit.tile.scene) if hit else None
+        self.preview.setVisible(self.enlarge.isChecked() and scene is not None)
+        if hit and scene and self.enlarge.isChecked():
+            self.preview.setGeometry(self._stage.rect())
+            self.preview.raise_()
+            self.preview.display(
+                scene, hit.tile.box, self._hits.describe(hit).replace("\n", "  ·  ")
+            )
+
+    def _summarise(self) -> None:
+        results, query = self._session.results, self._session.work.query
+        assert results
+        if self._hits.asking:
+            self.summary.setText("Are these what you want?")
+        else:
+            found = f"{len(results.hits)} hits of {results.searched:,} tiles"
+            self.summary.setText(f"{found}, {results.seconds * 1000:,.0f} ms")
+        transfers = {
+            f"{matcher.group.sensor.modality} by {matcher.bridge.name} transfer": None
+            for matcher in results.matchers.values()
+            if matcher.bridge.name
+        }
+        marks = f"{len(query.relevant)} relevant, {len(query.wrong)} wrong"
+        if not (query.relevant or query.wrong):
+            marks = "Mark hits: R relevant, W wrong"
+        self._detail.setText("\n".join([marks, *transfers]))

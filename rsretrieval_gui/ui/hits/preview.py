@@ -1,0 +1,50 @@
+"""A tile at a large size, with the ground round it."""
+
+from PySide6.QtCore import QRectF, QSize
+from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
+from PySide6.QtWidgets import QWidget
+
+from rsretrieval_gui.core.shapes import Box
+from rsretrieval_gui.imagery import Scene
+from rsretrieval_gui.ui import theme
+from rsretrieval_gui.ui.hits.grid import fitted
+from rsretrieval_gui.ui.map.decoration import tag
+from rsretrieval_gui.ui.pictures import Pictures
+
+
+class Preview(QWidget):
+    def __init__(self, pictures: Pictures, side: int, *, in_context: bool = True) -> None:
+        super().__init__()
+        self._pictures, self._side, self._in_context = pictures, side, in_context
+        self._shown: tuple[Scene, Box, str] | None = None
+        pictures.arrived.connect(self.update)
+
+    def sizeHint(self) -> QSize:
+        return QSize(self._side, self._side)
+
+    def display(self, scene: Scene, box: Box, caption: str = "") -> None:
+        self._shown = scene, box, caption
+        self.update()
+
+    def paintEvent(self, _: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), QColor("#101214"))
+            if not self._shown:
+                return
+            scene, box, caption = self._shown
+            margin = max(box[2:]) // 2 if self._in_context and not scene.chips else 0
+            around = box.padded(margin)
+            side = round(self._side * self.devicePixelRatioF())
+            if (image := self._pictures.thumbnail(scene, around, side)) is None:
+                return
+            rect = fitted(image, QRectF(self.rect()))
+            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+            painter.drawImage(rect, image)
+            across, down = (
+                rect.width() * margin / around.width,
+                rect.height() * margin / around.height,
+            )
+            painter.setPen(QPen(theme.HIT if self._in_context else theme.QUERY, 2))
+            painter.drawRect(rect.adjusted(across + 1, down + 1, -across - 1, -down - 1))
+            if caption:
+                tag(painter, rect.topLeft(), caption)

@@ -1,0 +1,60 @@
+"""What is drawn over the imagery, shared by the maps and the grid of hits."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from PySide6.QtCore import QObject, QRectF, Qt, Signal
+from PySide6.QtGui import QImage, QPainter, QPainterPath
+
+from rsretrieval_gui.core.query import Query
+from rsretrieval_gui.core.shapes import Box, Tile
+from rsretrieval_gui.core.surface import Surface
+from rsretrieval_gui.export.colours import colour_map
+from rsretrieval_gui.ui.pictures import rgba_image
+
+
+class Wash(NamedTuple):
+    """A surface in colour."""
+
+    box: Box
+    image: QImage
+
+    @classmethod
+    def of(cls, surface: Surface) -> "Wash":
+        """Of values from 0 to 1."""
+        return cls(surface.box, rgba_image(colour_map(surface.values)))
+
+    def paint(self, painter: QPainter, opacity: float, inside: Box) -> None:
+        """With the painter set to the scene's pixels."""
+        painter.save()
+        painter.setClipRect(QRectF(*inside), Qt.ClipOperation.IntersectClip)
+        painter.setOpacity(opacity)
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+        painter.drawImage(QRectF(*self.box), self.image)
+        painter.restore()
+
+
+class Layers(QObject):
+    changed = Signal()
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.opacity = 0.55
+        self.tile_grid = False
+        self.heat: dict[Tile, Wash] = {}
+        self.scenes: dict[str, Wash] = {}
+        """The score layer or the class layer, by scene."""
+        self.legend: tuple[str, str] | None = None
+        """What the two ends of the score layer's colours stand for."""
+        self.sites: dict[str, QPainterPath] = {}
+        self.threshold: tuple[Query, float] | None = None
+        """With the query whose scores it was set on."""
+        self.selected_patch: int | None = None
+        """A place in the project's training patches."""
+
+    def set(self, **changes: object) -> None:
+        vars(self).update(changes)
+        self.changed.emit()
+
+    def add_heat(self, surfaces: Iterable[tuple[Tile, Surface]]) -> None:
+        self.set(heat=self.heat | {tile: Wash.of(surface) for tile, surface in surfaces})

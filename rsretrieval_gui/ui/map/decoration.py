@@ -1,0 +1,113 @@
+"""Painting shapes and labels over a canvas, in screen pixels so that they keep their size."""
+
+import math
+
+import numpy as np
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen
+
+from rsretrieval_gui.core.grid import Tiling
+from rsretrieval_gui.core.shapes import Box, Point
+from rsretrieval_gui.export.colours import colour_map
+from rsretrieval_gui.ui.map.canvas import Canvas, polygon_of
+from rsretrieval_gui.ui.pictures import rgba_image
+
+SHADE = QColor(0, 0, 0, 165)
+WHITE = QColor("white")
+
+
+def tag(
+    painter: QPainter, corner: QPointF, text: str, fill: QColor = SHADE, right: bool = False
+) -> None:
+    """A small label that hangs from `corner`: its top left, or with `right` its top right."""
+    metrics = painter.fontMetrics()
+    rect = QRectF(corner.x(), corner.y(), metrics.horizontalAdvance(text) + 8, metrics.height() + 1)
+    if right:
+        rect.moveRight(corner.x())
+    painter.fillRect(rect, fill)
+    painter.setPen(QColor("black") if fill.lightnessF() > 0.5 > 1 - fill.greenF() else WHITE)
+    painter.drawText(rect, Qt.AlignmentFlag.AlignCenter, text)
+
+
+def colour_bar(painter: QPainter, rect: QRectF) -> None:
+    painter.drawImage(rect, rgba_image(colour_map(np.linspace(0, 1, 128)[None])))
+
+
+class Decorator:
+    def __init__(self, canvas: Canvas, painter: QPainter) -> None:
+        self.painter, self.to_screen = painter, canvas.to_screen
+        self.screen = QRectF(canvas.viewport().rect())
+
+    def outline(
+        self,
+        points: tuple[Point, ...],
+        colour: QColor,
+        text: str = "",
+        *,
+        width: float = 1.5,
+        dashed: bool = False,
+        grips: bool = False,
+    ) -> None:
+        polygon, painter = self.to_screen.map(polygon_of(points)), self.painter
+        bounds = polygon.boundingRect()
+        if not bounds.adjusted(-2, -2, 2, 2).intersects(self.screen):
+            return
+        style = Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine
+        for pen in (QPen(SHADE, width + 2), QPen(colour, width, style)):
+            painter.setPen(pen)
+            painter.drawPolygon(polygon)
+        for number in range(polygon.size() * grips):
+            painter.fillRect(QRectF(-4, -4, 8, 8).translated(polygon.at(number)), WHITE)
+        # A number fits inside its tile. A name stands above its shape.
+        if text.isdigit() and bounds.width() > 9 * len(text) + 8:
+            tag(painter, bounds.topLeft(), text, colour)
+        elif text and not text.isdigit():
+            tag(
+                painter,
+                bounds.topLeft() - QPointF(1, painter.fontMetrics().height() + 2),
+                text,
+                colour,
+            )
+
+    def path(self, path: QPainterPath, colour: QColor) -> None:
+        self.painter.save()
+        self.painter.setTransform(self.to_screen)
+        pen = QPen(colour, 1)  # Wider pens make thousands of outlines slow to pan.
+        pen.setCosmetic(True)
+        self.painter.strokePath(path, pen)
+        self.painter.restore()
+
+    def tile_grid(self, scene: Box, tiling: Tiling, scale: tuple[float, float]) -> None:
+        """Lines a stride apart, with every tile's width a stronger one. `scale` is in source pixels."""
+        seen = self.to_screen.inverted()[0].mapRect(self.screen).intersected(QRectF(*scene))
+        for step, alpha in ((tiling.stride, 70), (tiling.tile, 150)):
+            across, down = step * scale[0], step * scale[1]
+            if across * abs(self.to_screen.m11()) < 8:
+                continue
+            cols = np.arange(math.ceil(seen.left() / across) * across, seen.right(), across)
+            rows = np.arange(math.ceil(seen.top() / down) * down, seen.bottom(), down)
+            lines = [QLineF(col, seen.top(), col, seen.bottom()) for col in cols]
+            lines += [QLineF(seen.left(), row, seen.right(), row) for row in rows]
+            self.painter.setPen(QColor(255, 255, 255, alpha))
+            self.painter.drawLines([self.to_screen.map(line) for line in lines])
+
+    def scale_bar(self, metres_per_pixel: float | None) -> None:
+        per_screen_pixel = (metres_per_pixel or 1) / abs(self.to_screen.m11() or 1)
+        power = 10 ** math.floor(math.log10(120 * per_screen_pixel))
+        length = max(n * power for n in (1, 2, 5) if n * power <= 120.001 * per_screen_pixel)
+        text = f"{length:g} px"
+        if metres_per_pixel:
+            text = f"{length / 1000:g} km" if length >= 1000 else f"{length:g} m"
+        bar = QRectF(14, self.screen.bottom() - 16, length / per_screen_pixel, 3)
+        self.painter.fillRect(bar.adjusted(-6, -20, 6, 6), SHADE)
+        self.painter.fillRect(bar, WHITE)
+        self.painter.setPen(WHITE)
+        self.painter.drawText(bar.adjusted(-6, -20, 6, -3), Qt.AlignmentFlag.AlignCenter, text)
+
+    def legend(self, low: str, high: str) -> None:
+        bar = QRectF(self.screen.right() - 154, self.screen.bottom() - 19, 140, 8)
+        self.painter.fillRect(bar.adjusted(-6, -17, 6, 4), SHADE)
+        colour_bar(self.painter, bar)
+        self.painter.setPen(WHITE)
+        self.painter.drawText(bar.adjusted(0, -17, 0, 0), Qt.AlignmentFlag.AlignLeft, low)
+        self.painter.drawText(bar.adjusted(0, -17, 0, 0), Qt.AlignmentFlag.AlignRight, high)

@@ -1,0 +1,191 @@
+"""A canvas with its choice of scene, showing the analyst's work and the hits on it."""
+
+import numpy as np
+from msgspec.structs import replace
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QPainter, QTransform
+from PySide6.QtWidgets import QSlider, QWidget
+
+from rsretrieval_gui.core.grid import Tiling
+from rsretrieval_gui.core.shapes import Patch, Point
+from rsretrieval_gui.engine.ground import carry, carry_patch
+from rsretrieval_gui.engine.layout import pixel_scale
+from rsretrieval_gui.imagery import Scene
+from rsretrieval_gui.ui import theme
+from rsretrieval_gui.ui.hits.model import Hits
+from rsretrieval_gui.ui.layers import Layers
+from rsretrieval_gui.ui.map.canvas import Canvas, polygon_of
+from rsretrieval_gui.ui.map.decoration import WHITE, Decorator, tag
+from rsretrieval_gui.ui.map.imagery import Imagery
+from rsretrieval_gui.ui.parts import Choice, column, dressed, row
+from rsretrieval_gui.ui.pictures import Pictures
+from rsretrieval_gui.ui.session import Session
+
+
+class Pane(QWidget):
+    def __init__(self, session: Session, hits: Hits, layers: Layers, pictures: Pictures) -> None:
+        super().__init__()
+        self._session, self._hits, self._layers, self._pictures = session, hits, layers, pictures
+        self.canvas = Canvas()
+        self.chooser = Choice("The scene in this view")
+        self.slider = dressed(
+            QSlider(Qt.Orientation.Horizontal), maximum=1000, value=500, visible=False
+        )
+        self.slider.setToolTip("Swipe between the two scenes")
+        self.setLayout(column(row(self.chooser, margin=2), self.canvas, self.slider))
+        self.layout().setSpacing(0)  # type: ignore[union-attr]
+        self._items: list[Imagery] = []
+        self._swiped: Scene | None = None
+
+        self.canvas.decorate = self._decorate
+        self.canvas.clicked.connect(self._select)
+        self.canvas.edited.connect(self._reshape)
+        self.canvas.view.sigRangeChanged.connect(self._place_swipe)
+        self.slider.valueChanged.connect(self._place_swipe)
+        for signal in (session.work_changed, layers.changed, hits.changed, pictures.arrived):
+            signal.connect(self._redraw)
+
+    @property
+    def scene(self) -> Scene | None:
+        return self.canvas.shown
+
+    def display(self, scene: Scene | None, *, stretch: bool, swiped: Scene | None = None) -> None:
+        """`swiped` is laid over the right part of `scene`."""
+        view, old, project = self.canvas.view, self.scene, self._session.project
+        for item in self._items:
+            view.removeItem(item)
+            item.close()
+        self.canvas.shown, self._swiped, self._items = scene, swiped, []
+        self.slider.setVisible(swiped is not None)
+        if scene and project:
+            self.chooser.choose(scene.name)
+            for shown in filter(None, (scene, swiped)):
+                self._items.append(Imagery(shown, project.folder.pyramids, self._pictures, stretch))
+                view.addItem(self._items[-1])
+            if not old or (old.name, old.box) != (scene.name, scene.box):
+                across, down = scene.georef.pixel_size or (1, 1)
+                view.setAspectLocked(True, across / down)
+                view.invertY(not _is_south_up(scene))
+                view.setLimits(minXRange=8, minYRange=8)
+                self.fit()
+        self._place_swipe()
+        self._redraw()
+
+    def fit(self) -> None:
+        if self.scene:
+            self.canvas.view.setRange(QRectF(*self.scene.box), padding=0.01)
+
+    def carried(self, points: list[Point], other: Scene) -> np.ndarray:
+        """Positions in this pane's scene as positions in `other`, allowing for their offset."""
+        assert self.scene and self._session.project
+        offset = self._session.project.offset(self.scene.name, other.name)
+        return carry(points, self.scene, other, offset)
+
+    def _place_swipe(self) -> None:
+        """Lay the other scene over this one by the affine map that fits the ground in view."""
+        if self._swiped and len(self._items) == 2 and self._session.project:
+            col, row = self.canvas.view.viewRect().center().toTuple()
+            origin, right, down = self.carried(
+                [(col, row), (col + 1, row), (col, row + 1)], self._swiped
+            )
+            self._items[1].setVisible(bool(np.isfinite([origin, right, down]).all()))
+            there = QTransform(*(right - origin), *(down - origin), *origin).translate(-col, -row)
+            self._items[1].setTransform(there.inverted()[0])
+            self._items[1].shown_from = max(self.slider.value() / 1000, 1e-6)
+            self._redraw()
+
+    def _redraw(self) -> None:
+        patches, selected = self._session.work.patches, self._layers.selected_patch
+        patch = (
+            patches[selected].patch if selected is not None and selected < len(patches) else None
+        )
+        here = patch and self.scene and patch.scene == self.scene.name
+        self.canvas.editable = patch.outline if patch and here else ()
+        self.canvas.viewport().update()
+
+    def _decorate(self, painter: QPainter) -> None:
+        scene, layers, project = self.scene, self._layers, self._session.project
+        if not scene or not project:
+            return
+        work, draw = project.work, Decorator(self.canvas, painter)
+        hits = [
+            (n, hit.tile) for n, hit in enumerate(self._hits.rows) if hit.tile.scene == scene.name
+        ]
+        painter.setTransform(draw.to_screen)
+        if wash := layers.scenes.get(scene.name):
+            wash.paint(painter, layers.opacity, scene.box)
+        for _, tile in hits:
+            if wash := layers.heat.get(tile):
+                wash.paint(painter, layers.opacity, tile.box)
+        painter.resetTransform()
+        font = painter.font()
+        font.setPointSizeF(font.pointSizeF() * 0.85)
+        painter.setFont(font)
+        if layers.tile_grid:
+            chips = scene.chips
+            tiling = Tiling(chips.size, chips.size) if chips else project.manifest.tiling
+            draw.tile_grid(scene.box, tiling, pixel_scale(scene))
+        if sites := layers.sites.get(scene.name):
+            draw.path(sites, theme.SITE)
+        for patch in work.patches:
+            if patch.patch.scene == scene.name:
+                colour = theme.class_colour(work.classes.index(patch.class_name))
+                grips = patch.patch.outline == self.canvas.editable
+                draw.outline(
+                    patch.patch.outline, colour, patch.class_name, dashed=True, grips=grips
+                )
+        for number, tile in reversed(hits):
+            colour = theme.MARKS.get(work.query.mark_of(tile) or "", theme.HIT)
+            draw.outline(tile.box.corners, colour, str(number + 1), width=1)
+        if (hit := self._hits.current) and hit.tile.scene == scene.name:
+            draw.outline(hit.tile.box.padded(2).corners, WHITE, width=3)
+        for example in work.query.patches:
+            if outline := self._outline_here(example):
+                own = example.scene == scene.name
+                draw.outline(outline, theme.QUERY, "query" * own, width=2, dashed=not own)
+        if (area := work.query.scope.area) and (outline := self._outline_here(area)):
+            draw.outline(outline, WHITE, "search area", dashed=True)
+        if self.canvas.sketch:
+            draw.outline(self.canvas.sketch, WHITE if self.canvas.tool.trains else theme.QUERY)
+        if self._swiped:
+            edge = draw.screen.width() * self.slider.value() / 1000
+            painter.fillRect(QRectF(edge - 1, 0, 2, draw.screen.height()), WHITE)
+            tag(painter, QPointF(edge + 4, 4), self._swiped.name)
+        draw.scale_bar(scene.georef.pixel_size and scene.georef.pixel_size[0])
+        if layers.legend:
+            draw.legend(*layers.legend)
+
+    def _outline_here(self, patch: Patch) -> tuple[Point, ...]:
+        source = self._session.scenes.get(patch.scene)
+        carried = carry_patch(patch, source, self.scene) if source and self.scene else None
+        return carried.outline if carried else ()
+
+    def _select(self, point: Point) -> None:
+        """A click picks the hit under it, or else the training patch. Training tools pick patches."""
+
+        def under(patch: Patch) -> bool:
+            here = self.scene is not None and patch.scene == self.scene.name
+            inside = polygon_of(patch.outline).containsPoint(
+                QPointF(*point), Qt.FillRule.OddEvenFill
+            )
+            return here and inside
+
+        rows = [number for number, hit in enumerate(self._hits.rows) if under(hit.tile.patch)]
+        if rows and not self.canvas.tool.trains:
+            self._hits.pick(rows[0])
+        else:
+            found = (n for n, patch in enumerate(self._session.work.patches) if under(patch.patch))
+            self._layers.set(selected_patch=next(found, None))
+
+    def _reshape(self, outline: tuple[Point, ...]) -> None:
+        work, number = self._session.work, self._layers.selected_patch
+        if number is not None:
+            old = work.patches[number]
+            new = replace(old, patch=replace(old.patch, outline=outline))
+            self._session.edit("Move a training patch", work.with_patch_replaced(number, new))
+
+
+def _is_south_up(scene: Scene) -> bool:
+    """Whether the picture is mirrored top to bottom, and not merely turned."""
+    transform = scene.georef.transform
+    return transform is not None and transform[0] > 0 and transform[4] > 0

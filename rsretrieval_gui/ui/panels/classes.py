@@ -1,0 +1,127 @@
+"""The analyst's classes, and the training patches of each."""
+
+from collections import Counter
+
+import qtawesome
+from msgspec.structs import replace
+from PySide6.QtCore import QSignalBlocker, Signal
+from PySide6.QtWidgets import QDoubleSpinBox, QInputDialog, QWidget
+
+from rsretrieval_gui.core.work import TrainingPatch
+from rsretrieval_gui.engine.patch_files import read_patches, write_patches
+from rsretrieval_gui.ui import theme
+from rsretrieval_gui.ui.layers import Layers
+from rsretrieval_gui.ui.panels.listing import Entry, Listing
+from rsretrieval_gui.ui.parts import Action, Choice, button, dressed, pick_file, pick_target, row
+from rsretrieval_gui.ui.session import Session
+
+
+class ClassesPanel(Listing):
+    class_added = Signal()
+
+    def __init__(self, session: Session, layers: Layers, drawing: Choice) -> None:
+        """`drawing` holds the class that new patches get."""
+        super().__init__("Optional: name a class, then draw training patches of it.")
+        self._session, self._layers, self._drawing = session, layers, drawing
+        self.add = Action(self, "New class…", "plus", "Ctrl+Shift+N", "Name a new class", self._add)
+        self.remove = Action(self, "Remove class", "minus", "", "With its patches", self._remove)
+        self.rename = Action(
+            self, "Rename…", "rename-outline", "", "Rename the class", self._rename
+        )
+        self.load = Action(
+            self, "Import patches…", "import", "", "From GeoJSON or GeoPackage", self._import
+        )
+        self.save = Action(
+            self, "Export patches…", "export", "", "As GeoJSON or GeoPackage", self._export
+        )
+        self.delete = Action(
+            self, "Delete patch", "delete-outline", "Del", "Delete the selected patch", self._delete
+        )
+        self.add_actions(self.add, self.remove, self.rename, self.load, self.save)
+        self.weight = dressed(QDoubleSpinBox(), maximum=100, singleStep=0.5, keyboardTracking=False)
+        self.weight.setToolTip("How much the selected patch counts in its class")
+        self._selected = QWidget()
+        self._selected.setLayout(
+            row("Weight", self.weight, button(self.delete, text=False), margin=3)
+        )
+        self.layout().addWidget(self._selected)  # type: ignore[union-attr]
+        self.weight.valueChanged.connect(self._weigh)
+        self.chosen.connect(drawing.choose)
+        self.moved.connect(self._allow)
+        self._count = 0
+        session.work_changed.connect(self._fill)
+        session.scenes_changed.connect(self._fill)
+        layers.changed.connect(self._allow)
+
+    def _fill(self) -> None:
+        work, scenes, entries = self._session.work, self._session.scenes, []
+        for number, name in enumerate(work.classes):
+            patches = (p.patch for p in work.patches if p.class_name == name)
+            counts = Counter(scenes[p.scene].modality for p in patches if p.scene in scenes)
+            text = ", ".join(f"{count} {modality}" for modality, count in counts.items())
+            icon = qtawesome.icon("mdi6.circle", color=theme.class_colour(number))
+            entries.append(Entry(name, f"{name}\n{text or 'no patches yet'}", icon))
+        if len(work.patches) != self._count:  # The selected place may now be another patch's.
+            self._count = len(work.patches)
+            self._layers.set(selected_patch=None)
+        self.fill(entries)
+
+    def _allow(self) -> None:
+        work, number = self._session.work, self._layers.selected_patch
+        for action in (self.remove, self.rename):
+            action.allow(self.name, "Select a class first")
+        for action in (self.add, self.load):
+            action.allow(self._session.scenes, "Open a scene first")
+        self.save.allow(work.patches, "Draw a training patch first")
+        self.delete.allow(number is not None, "Click a training patch on the map first")
+        self._selected.setVisible(number is not None)
+        if number is not None and number < len(work.patches):
+            with QSignalBlocker(self.weight):
+                self.weight.setValue(work.patches[number].weight)
+
+    def _ask_name(self, title: str, old: str = "") -> str:
+        text, accepted = QInputDialog.getText(self, title, "The class's name", text=old)
+        return text.strip() if accepted else ""
+
+    def _add(self) -> None:
+        work = self._session.work
+        if name := self._ask_name("New class"):
+            classes = tuple(dict.fromkeys((*work.classes, name)))
+            self._session.edit("Add a class", replace(work, classes=classes))
+            self.select(name)
+            self._drawing.choose(name)
+            self.class_added.emit()
+
+    def _rename(self) -> None:
+        if (old := self.name) and (new := self._ask_name("Rename class", old)):
+            self._session.edit("Rename a class", self._session.work.with_class_renamed(old, new))
+
+    def _remove(self) -> None:
+        self._session.edit("Remove a class", self._session.work.without_class(self.name or ""))
+
+    def _delete(self) -> None:
+        if (number := self._layers.selected_patch) is not None:
+            self._session.edit("Delete a patch", self._session.work.with_patch_replaced(number))
+
+    def _weigh(self, weight: float) -> None:
+        work = self._session.work
+        if (number := self._layers.selected_patch) is not None:
+            weighed = replace(work.patches[number], weight=weight)
+            self._session.edit("Weigh a patch", work.with_patch_replaced(number, weighed))
+
+    def _import(self) -> None:
+        def take(read: tuple[list[TrainingPatch], list[str]]) -> None:
+            self._session.edit("Import patches", self._session.work.with_patches(read[0]))
+            self._session.tell(f"Imported {len(read[0])} patch(es).", *read[1])
+
+        if path := pick_file(self, "Import patches", "Vectors (*.geojson *.json *.gpkg *.shp)"):
+            self._session.run(lambda project: read_patches(path, project.scenes), take, urgent=True)
+
+    def _export(self) -> None:
+        patches = self._session.work.patches
+        if path := pick_target(self, "Export patches", "patches", (".geojson", ".gpkg")):
+            self._session.run(
+                lambda project: write_patches(path, patches, project.scenes, overwrite=True),
+                lambda _: self._session.done.emit(f"Wrote {path}"),
+                urgent=True,
+            )

@@ -1,0 +1,76 @@
+"""A project's trained models of some kinds, and moving them between projects."""
+
+from collections.abc import Callable
+
+import qtawesome
+
+from rsretrieval_gui.engine.project import Project
+from rsretrieval_gui.storage.models import Card
+from rsretrieval_gui.ui.panels.listing import Entry, Listing
+from rsretrieval_gui.ui.parts import Action, confirm, pick_file, pick_target
+from rsretrieval_gui.ui.session import Session
+
+
+class ModelList(Listing):
+    def __init__(
+        self, session: Session, slots: tuple[str, ...], empty: str, *extra: Action
+    ) -> None:
+        super().__init__(empty)
+        self._session, self._slots = session, slots
+        self.view.setUniformItemSizes(False)
+        self.view.setWordWrap(True)
+        load = Action(
+            self, "Import…", "import", "", "Take a model from another project", self._load
+        )
+        self._of_one = (
+            Action(self, "Export…", "export", "", "Save the model for another project", self._save),
+            Action(self, "Remove", "minus", "", "Delete the model", self._remove),
+            *extra,
+        )
+        self.add_actions(load, *self._of_one)
+        self.moved.connect(self._allow)
+        session.models_changed.connect(self._fill)
+        self._fill()
+
+    @property
+    def card(self) -> Card | None:
+        return next((card for card in self._cards() if card.name == self.name), None)
+
+    def _cards(self) -> list[Card]:
+        project = self._session.project
+        return [m.card for m in project.models if m.card.slot in self._slots] if project else []
+
+    def _fill(self) -> None:
+        icons = {True: "mdi6.check-circle-outline", False: "mdi6.alert-outline"}
+        self.fill(
+            [
+                Entry(card.name, f"{card.name}\n{card.verdict}", qtawesome.icon(icons[card.works]))
+                for card in self._cards()
+            ]
+        )
+        self.view.doItemsLayout()
+        if self.name is None and self._cards():
+            self.select(self._cards()[-1].name)
+
+    def _allow(self) -> None:
+        for action in self._of_one:
+            action.allow(self.name, "Select a model first")
+
+    def _change(self, work: Callable[[Project], object]) -> None:
+        self._session.run(work, lambda _: self._session.models_updated(), urgent=True)
+
+    def _load(self) -> None:
+        if path := pick_file(self, "Import a model", "Models (*.safetensors)"):
+            self._change(lambda project: project.import_model(path))
+
+    def _save(self) -> None:
+        if (name := self.name) and (path := pick_target(self, "Export", "model", [".safetensors"])):
+            self._session.run(
+                lambda project: project.export_model(name, path, overwrite=True),
+                lambda _: self._session.done.emit(f"Wrote {path}"),
+                urgent=True,
+            )
+
+    def _remove(self) -> None:
+        if (name := self.name) and confirm(self, f"Delete the model {name}?"):
+            self._change(lambda project: project.remove_model(name))

@@ -1,0 +1,121 @@
+"""The project's scenes: how each was read, and how far it is indexed."""
+
+import qtawesome
+from PySide6.QtWidgets import QComboBox, QLayout, QSpinBox, QWidget
+
+from rsretrieval_gui.engine.layout import own_resolution
+from rsretrieval_gui.imagery import Scene
+from rsretrieval_gui.ui.panels.listing import Entry, Listing
+from rsretrieval_gui.ui.parts import Action, confirm, fill_in, label, pick_file, pick_folder, row
+from rsretrieval_gui.ui.session import Notice, Session
+
+ICONS = {"optical": "image-outline", "sar": "radar", "other": "layers-outline"}
+
+
+class ScenesPanel(Listing):
+    def __init__(self, session: Session, add: Action) -> None:
+        super().__init__("Drop imagery on the window.")
+        self._session = session
+        self.edit = Action(
+            self,
+            "Bands and modality…",
+            "tune",
+            "",
+            "See or change how the scene is read",
+            self._edit,
+        )
+        self.locate = Action(
+            self,
+            "Locate…",
+            "file-find-outline",
+            "",
+            "Say where the scene has moved to",
+            self._locate,
+        )
+        self.remove = Action(
+            self, "Remove", "minus", "", "Take the scene out of the project", self._remove
+        )
+        self.add_actions(add, self.remove, self.edit, self.locate)
+        self.view.doubleClicked.connect(self._edit)
+        self.moved.connect(self._allow)
+        session.scenes_changed.connect(self._fill)
+        session.index_advanced.connect(self._fill)
+        session.index_ended.connect(self._offer_to_locate)
+
+    def _fill(self) -> None:
+        self.fill([self._entry(scene) for scene in self._session.scenes.values()])
+
+    def _entry(self, scene: Scene) -> Entry:
+        problem = self._session.problems.get(scene.name)
+        share = self._session.indexed.get(scene.name, 1)
+        state = problem or (f"{share:.0%} indexed" if share < 1 else _size(scene))
+        icon = "alert-outline" if problem else ICONS[scene.kind]
+        tip = "\n".join(filter(None, [_facts(scene), problem]))
+        text = f"{scene.name}\n{scene.modality}, {state}"
+        return Entry(scene.name, text, qtawesome.icon(f"mdi6.{icon}"), tip)
+
+    def _allow(self) -> None:
+        for action in (self.edit, self.locate, self.remove):
+            action.allow(self.name, "Select a scene first")
+
+    def _offer_to_locate(self) -> None:
+        project = self._session.project
+        for name, problem in self._session.problems.items():
+            if (
+                project
+                and name in project.scenes
+                and project.status(project.scene(name)) == "missing"
+            ):
+                self.select(name)
+                self._session.noticed.emit(Notice(problem, (("Locate…", self._locate),)))
+                return
+
+    def _edit(self) -> None:
+        if not (scene := self._session.scenes.get(self.name or "")):
+            return
+        modality = QComboBox(editable=True)
+        modality.addItems(list(dict.fromkeys(["optical", "sar", *self._session.modalities])))
+        modality.setCurrentText(scene.modality)
+        bands = [QSpinBox(minimum=1, maximum=scene.bands, value=band) for band in scene.rgb_bands]
+        hint = "The search sees these three bands: to search by infrared, make it one of them."
+        rows: list[tuple[str, QWidget | QLayout]] = [
+            ("", label(_facts(scene))),
+            ("Modality", modality),
+            ("Red, green, blue", row(*bands)),
+            ("", label(hint, "hint")),
+        ]
+        if fill_in(self, "Bands and modality", rows):
+            chosen = bands[0].value(), bands[1].value(), bands[2].value()
+            text, new = modality.currentText(), None if chosen == scene.rgb_bands else chosen
+            self._session.change(lambda p: p.change_scene(scene.name, modality=text, rgb_bands=new))
+
+    def _locate(self) -> None:
+        if scene := self._session.scenes.get(self.name or ""):
+            is_folder = scene.chips or (
+                scene.layers != (".",) and not scene.layers[0].startswith("..")
+            )
+            if path := (pick_folder if is_folder else pick_file)(self, f"Where is {scene.name}?"):
+                self._session.change(lambda project: project.relocate(scene.name, path))
+
+    def _remove(self) -> None:
+        name = self.name
+        question = (
+            f"Remove {name} from the project, with the patches, marks and notes on it? "
+            "This can't be undone. Its files are not touched."
+        )
+        if name and confirm(self, question):
+            self._session.edit("Remove a scene", self._session.work.without_scene(name))
+            self._session.history.clear()
+            self._session.change(lambda project: project.remove_scene(name))
+
+
+def _size(scene: Scene) -> str:
+    if scene.chips:
+        return f"{len(scene.chips.files):,} chips"
+    return f"{metres:.2g} m" if (metres := own_resolution(scene)) else "no position"
+
+
+def _facts(scene: Scene) -> str:
+    shape = f"{scene.width:,} x {scene.height:,} px, {scene.bands} band(s) of {scene.dtype}"
+    lines = (scene.path, f"{shape}, {_size(scene)}", scene.date, *scene.notes)
+    return "\n".join(filter(None, lines))

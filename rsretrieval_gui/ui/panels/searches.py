@@ -1,0 +1,54 @@
+"""Searches saved by name, with their marks."""
+
+import qtawesome
+from msgspec.structs import replace
+from PySide6.QtWidgets import QInputDialog
+
+from rsretrieval_gui.ui.panels.listing import Entry, Listing
+from rsretrieval_gui.ui.parts import Action
+from rsretrieval_gui.ui.session import Session
+
+
+class SearchesPanel(Listing):
+    def __init__(self, session: Session) -> None:
+        super().__init__("Save a search to run it again on scenes added later.")
+        self._session = session
+        self.save = Action(
+            self, "Save search…", "content-save-outline", "Ctrl+S", "Name this search", self._save
+        )
+        self.remove = Action(self, "Remove search", "minus", "", "Forget the search", self._remove)
+        self.add_actions(self.save, self.remove)
+        self.chosen.connect(self._run)
+        self.moved.connect(lambda: self.remove.allow(self.name, "Select a search first"))
+        session.work_changed.connect(self._fill)
+
+    def _fill(self) -> None:
+        work, icon, entries = self._session.work, qtawesome.icon("mdi6.magnify"), []
+        for name, query in work.searches.items():
+            marks = f"{len(query.relevant)} relevant, {len(query.wrong)} wrong"
+            entries.append(Entry(name, name, icon, f"{name}\n{marks}"))
+        self.fill(entries)
+        self.view.clearSelection()
+        self.select(work.open_search)
+        self.save.allow(work.query.patches or work.query.image, "Draw a query first")
+
+    def _save(self) -> None:
+        work = self._session.work
+        hint = "Its name. Marks that you make from now on are saved with it too."
+        text, accepted = QInputDialog.getText(
+            self, "Save search", hint, text=work.open_search or ""
+        )
+        if accepted and (name := text.strip()):
+            searches = work.searches | {name: work.query}
+            self._session.edit("Save a search", replace(work, searches=searches, open_search=name))
+
+    def _run(self, name: str) -> None:
+        work = self._session.work
+        self._session.edit(
+            "Run a search", replace(work, query=work.searches[name], open_search=name)
+        )
+
+    def _remove(self) -> None:
+        work = self._session.work
+        searches = {name: query for name, query in work.searches.items() if name != self.name}
+        self._session.edit("Remove a search", replace(work, searches=searches, open_search=None))

@@ -1,0 +1,168 @@
+"""From a score layer to an answer: a threshold, the sites above it, and a check of both."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtGui import QHideEvent, QPainterPath, QShowEvent
+from PySide6.QtWidgets import QPushButton, QSlider, QWidget
+
+from rsretrieval_gui.core.steps import Steps
+from rsretrieval_gui.core.surface import Surface
+from rsretrieval_gui.engine.results import Results
+from rsretrieval_gui.engine.sites import (
+    Audit,
+    find_sites,
+    histogram,
+    suggest_threshold,
+    total_area,
+)
+from rsretrieval_gui.engine.surfaces import score_layers
+from rsretrieval_gui.export.colours import colour_map
+from rsretrieval_gui.imagery import Scene
+from rsretrieval_gui.ui import theme
+from rsretrieval_gui.ui.layers import Layers, Wash
+from rsretrieval_gui.ui.map.canvas import polygon_of
+from rsretrieval_gui.ui.panels.check import ask_about
+from rsretrieval_gui.ui.parts import column, dressed, label, plot, row
+from rsretrieval_gui.ui.pictures import Pictures
+from rsretrieval_gui.ui.session import Session
+
+NOTCHES = 1000
+
+
+class _Scored(NamedTuple):
+    results: Results
+    layers: list[Surface]
+    counts: np.ndarray
+    edges: np.ndarray
+    suggested: float
+    washes: dict[str, Wash]
+
+
+class SitesPanel(QWidget):
+    def __init__(self, session: Session, layers: Layers, pictures: Pictures) -> None:
+        super().__init__()
+        self._session, self._layers, self._pictures = session, layers, pictures
+        self._scored: _Scored | None = None
+        self._plot = plot("score")
+        self._plot.hideAxis("left")
+        self._line = pg.InfiniteLine(movable=True, pen=pg.mkPen(theme.SITE, width=2))
+        self.slider = dressed(QSlider(Qt.Orientation.Horizontal), maximum=NOTCHES, pageStep=25)
+        self.slider.setToolTip("Ground that scores at least this is a site")
+        self.summary, self.estimate = label(style="strong"), label(style="hint")
+        self.check = dressed(QPushButton("Check a sample…"), clicked=self._check)
+        self.check.setToolTip("Judge some random tiles, to estimate precision and what was missed")
+        opacity = dressed(
+            QSlider(Qt.Orientation.Horizontal), maximum=100, value=round(layers.opacity * 100)
+        )
+        side = column(self.summary, row("Opacity", opacity), self.check, self.estimate, None)
+        self.setLayout(
+            layout := row(column(self._plot, row("Threshold", self.slider)), side, margin=6)
+        )
+        layout.setStretch(0, 3)
+        layout.setStretch(1, 2)
+        opacity.valueChanged.connect(lambda value: layers.set(opacity=value / 100))
+        self.slider.valueChanged.connect(lambda notch: self._cut(self._score_at(notch)))
+        self._line.sigDragged.connect(lambda line: self._cut(line.value()))
+        session.results_changed.connect(self._score)
+
+    def showEvent(self, _: QShowEvent) -> None:
+        self._score()
+
+    def hideEvent(self, _: QHideEvent) -> None:
+        self._score()
+
+    def _score(self) -> None:
+        results = self._session.results
+        self._session.cancel("scores")
+        self._session.cancel("sites")
+        if results and results.matchers and self.isVisible():
+            self._session.run(
+                lambda _: _scoring(results), self._show, purpose="scores", urgent=True
+            )
+        else:
+            self._scored = None
+            self._plot.clear()
+            self._layers.set(scenes={}, sites={}, legend=None)
+            self.summary.setText("Draw a query to score the whole of each scene.")
+        self.slider.setEnabled(self._scored is not None)
+        self.check.setEnabled(self._scored is not None)
+
+    def _show(self, scored: _Scored) -> None:
+        self._scored, edges = scored, scored.edges
+        brushes = [pg.mkBrush(*rgba) for rgba in colour_map(np.linspace(0, 1, len(scored.counts)))]
+        # By the square root, or the few high scores that matter would not show.
+        bars = pg.BarGraphItem(
+            x0=edges[:-1],
+            x1=edges[1:],
+            height=np.sqrt(scored.counts),
+            brushes=brushes,
+            pen=pg.mkPen(None),
+        )
+        self._plot.clear()
+        self._plot.addItem(bars)
+        self._plot.addItem(self._line)
+        self._line.setBounds((edges[0], edges[-1]))
+        self._layers.set(scenes=scored.washes, legend=(f"{edges[0]:.2f}", f"score {edges[-1]:.2f}"))
+        self.slider.setEnabled(True)
+        self.check.setEnabled(True)
+        chosen = self._layers.threshold
+        keeps = chosen and chosen[0] == scored.results.query
+        self._cut(chosen[1] if chosen and keeps else scored.suggested)
+
+    def _score_at(self, notch: int) -> float:
+        assert self._scored
+        return float(np.interp(notch, (0, NOTCHES), self._scored.edges[[0, -1]]))
+
+    def _cut(self, threshold: float) -> None:
+        if not (scored := self._scored):
+            return
+        self._layers.threshold = scored.results.query, threshold
+        self._line.setValue(threshold)
+        with QSignalBlocker(self.slider):
+            self.slider.setValue(round(np.interp(threshold, scored.edges[[0, -1]], (0, NOTCHES))))
+        self.estimate.clear()
+
+        def show(found: tuple[int, float | None, dict[str, QPainterPath]]) -> None:
+            count, area, paths = found
+            size = f", {area / 1e6:,.3g} km²" if area else ""
+            self.summary.setText(f"{count:,} site(s) score {threshold:.2f} or more{size}")
+            self._layers.set(sites=paths)
+
+        self._session.run(
+            lambda project: _outlined(scored.layers, project.scenes, threshold),
+            show,
+            urgent=True,
+            purpose="sites",
+        )
+
+    def _check(self) -> None:
+        def judge(audit: Audit) -> None:
+            if answers := ask_about(self, audit.tiles, self._session.scenes, self._pictures):
+                self.estimate.setText(str(audit.estimate(answers)))
+
+        if (scored := self._scored) and (chosen := self._layers.threshold):
+            self._session.run(
+                lambda _: Audit.draw(scored.layers, scored.results, chosen[1]), judge, urgent=True
+            )
+
+
+def _scoring(results: Results) -> Steps[_Scored]:
+    layers = yield from score_layers(results)
+    counts, edges = histogram(layers)
+    low, span = edges[0], edges[-1] - edges[0]
+    washes = {s.scene: Wash.of(s._replace(values=(s.values - low) / span)) for s in layers}
+    return _Scored(results, layers, counts, edges, suggest_threshold(layers), washes)
+
+
+def _outlined(
+    layers: list[Surface], scenes: dict[str, Scene], threshold: float
+) -> tuple[int, float | None, dict[str, QPainterPath]]:
+    sites, paths = find_sites(layers, scenes, threshold), dict[str, QPainterPath]()
+    for site in sites:
+        path = paths.setdefault(site.scene, QPainterPath())
+        for ring in (site.polygon.exterior, *site.polygon.interiors):
+            path.addPolygon(polygon_of(tuple(ring.coords)))
+    return len(sites), total_area(sites), paths

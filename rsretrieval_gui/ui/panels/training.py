@@ -1,0 +1,148 @@
+"""Training codes and features, and putting them to use."""
+
+from typing import Any, Literal, get_args, get_origin
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QHideEvent
+from PySide6.QtWidgets import QCheckBox, QFormLayout, QLineEdit, QPushButton, QWidget
+
+from rsretrieval_gui.core.surface import Surface
+from rsretrieval_gui.engine.choices import Learner, learners
+from rsretrieval_gui.engine.class_layer import class_layers
+from rsretrieval_gui.engine.jobs import Job
+from rsretrieval_gui.engine.training import train_codes, train_features
+from rsretrieval_gui.storage.models import Card
+from rsretrieval_gui.ui import theme
+from rsretrieval_gui.ui.layers import Layers, Wash
+from rsretrieval_gui.ui.panels.examples import ExamplesChoice
+from rsretrieval_gui.ui.panels.models import ModelList
+from rsretrieval_gui.ui.parts import Choice, column, dressed, fill_in, label, named, plot, row
+from rsretrieval_gui.ui.pictures import rgba_image
+from rsretrieval_gui.ui.session import Session
+
+
+class TrainingPanel(QWidget):
+    def __init__(self, session: Session, layers: Layers) -> None:
+        super().__init__()
+        self._session, self._layers = session, layers
+        self._job: Job[Card] | None = None
+        self._settings: dict[Learner, dict[str, str]] = {}
+        offered, skipped = learners()
+        self.method = Choice("What to train", [(one.title, one) for one in offered], width=18)
+        self.examples = ExamplesChoice()
+        self.train = dressed(QPushButton("Train"), clicked=self._start_or_cancel)
+        self.message = label("\n".join(skipped), "hint")
+        self.loss = plot("training step")
+        self._curve = self.loss.plot(pen=theme.HIT.darker(130), name="loss")
+        self.models = ModelList(session, ("codes", "features"), "Trained models are listed here.")
+        self.use = dressed(QPushButton("Search with it"), clicked=self._use)
+        self.classify = dressed(QCheckBox("Class layer"), toggled=self._classify)
+        self.classify.setToolTip("Label each tile by the majority class in its hash bucket")
+        self.models.buttons.addWidget(self.classify)
+        self.models.buttons.addWidget(self.use)
+        form = QFormLayout()
+        form.addRow("Method", self.method)
+        form.addRow("From", self.examples)
+        buttons = row(dressed(QPushButton("Settings…"), clicked=self._configure), self.train)
+        self.setLayout(
+            layout := row(
+                column(form, buttons, self.message, None), self.loss, self.models, margin=6
+            )
+        )
+        for place, share in enumerate((3, 3, 4)):
+            layout.setStretch(place, share)
+        self._timer = dressed(QTimer(self), interval=200, timeout=self._follow)
+        self.models.moved.connect(self._allow)
+        self._allow()
+
+    def hideEvent(self, _: QHideEvent) -> None:
+        self.classify.setChecked(False)
+
+    def _configure(self) -> None:
+        learner = self.method.value
+        chosen, fields = self._settings.get(learner, {}), dict[str, Any]()
+        for field in msgspec.structs.fields(learner.kind):
+            value = chosen.get(field.name, str(field.default))
+            if get_origin(field.type) is Literal:
+                fields[field.name] = Choice("", named(map(str, get_args(field.type))))
+                fields[field.name].choose(value)
+            else:
+                fields[field.name] = QLineEdit(value)
+        if fill_in(self, learner.title, [(name.capitalize(), f) for name, f in fields.items()]):
+            self._settings[learner] = {
+                name: field.value if isinstance(field, Choice) else field.text().strip()
+                for name, field in fields.items()
+            }
+
+    def _start_or_cancel(self) -> None:
+        if self._job:
+            self._job.cancel()
+        elif self._session.project:
+            learner, folder = self.method.value, self.examples.value
+            train = train_codes if learner.slot == "codes" else train_features
+            settings = self._settings.get(learner, {})
+            self.message.clear()
+            self._job = self._session.run(
+                lambda project: train(project, learner.name, settings, folder),
+                self._trained,
+                failed=self.message.setText,
+            )
+            self.train.setText("Cancel")
+            self._timer.start()
+
+    def _follow(self) -> None:
+        if job := self._job:
+            self._curve.setData(list(job.losses))
+            if job.future.done():
+                self._job = None
+                self._timer.stop()
+                self.train.setText("Train")
+
+    def _trained(self, card: Card) -> None:
+        self._follow()
+        self._session.models_updated()
+        self.models.select(card.name)
+        self.message.setText(f"Trained {card.name} in {card.scores['seconds']:.1f} s.")
+        if self._session.project and card.name == self._session.project.manifest.features:
+            self._session.refresh()
+
+    def _allow(self) -> None:
+        card = self.models.card
+        self.use.setEnabled(card is not None)
+        self.classify.setEnabled(card is not None and card.slot == "codes")
+        self._classify()
+
+    def _use(self) -> None:
+        card, query = self.models.card, self._session.work.query
+        if card:
+            codes = card.name if card.slot == "codes" else None
+            self._session.ask(
+                "Change the method", replace(query, method=replace(query.method, codes=codes))
+            )
+            if not codes:
+                self._session.change(lambda project: project.configure(card.name))
+
+    def _classify(self) -> None:
+        card = self.models.card
+        self._session.cancel("classes")
+        if card and card.slot == "codes" and self.classify.isChecked():
+            self._session.run(
+                lambda project: class_layers(project.context(), card.name),
+                self._show_classes,
+                failed=self.message.setText,
+                purpose="classes",
+            )
+        elif self._layers.scenes and not self._layers.legend:
+            self._layers.set(scenes={})
+
+    def _show_classes(self, surfaces: list[Surface]) -> None:
+        colours = [theme.class_colour(n).getRgb() for n in range(len(self._session.work.classes))]
+        table = np.array([*colours, (0, 0, 0, 0)], np.uint8)  # The last is for no class.
+        washes = {
+            s.scene: Wash(s.box, rgba_image(table[np.nan_to_num(s.values, nan=-1).astype(int)]))
+            for s in surfaces
+        }
+        self._layers.set(scenes=washes, legend=None)

@@ -1,0 +1,89 @@
+"""Pixels as Qt images, read off the UI thread and kept for a while."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtGui import QImage
+
+from rsretrieval_gui.core.arrays import Bytes, Pixels
+from rsretrieval_gui.core.shapes import Box
+from rsretrieval_gui.engine.readers import Readers
+from rsretrieval_gui.imagery import Scene
+from rsretrieval_gui.ui.courier import Courier
+
+CACHE_BYTES = 160 << 20
+QUEUE = 64
+"""Older requests than this many are dropped: the analyst has scrolled or panned past them."""
+
+
+def rgba_image(rgba: Bytes) -> QImage:
+    """From (row, col, 4), in the format that Qt paints fastest."""
+    rows, cols, _ = rgba.shape
+    view = QImage(
+        (rgba := np.ascontiguousarray(rgba)).data, cols, rows, QImage.Format.Format_RGBA8888
+    )
+    return view.convertToFormat(QImage.Format.Format_ARGB32_Premultiplied)
+
+
+def image_of(pixels: Pixels) -> QImage:
+    return rgba_image(np.dstack([*pixels.rgb, pixels.valid * np.uint8(255)]))
+
+
+class Pictures(QObject):
+    """`get` answers from memory, or else starts a read and signals `arrived` when it is done."""
+
+    arrived = Signal()
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self._images: OrderedDict[Hashable, QImage] = OrderedDict()
+        self._bytes = 0
+        self._pending: dict[Hashable, Future[QImage]] = {}
+        self._pool = ThreadPoolExecutor(2, "pictures")
+        self._courier, self._readers = Courier(self), Readers()
+
+    @property
+    def idle(self) -> bool:
+        return not self._pending
+
+    def known(self, key: Hashable) -> QImage | None:
+        if key in self._images:
+            self._images.move_to_end(key)
+        return self._images.get(key)
+
+    def get(self, key: Hashable, read: Callable[[], Pixels]) -> QImage | None:
+        """A picture that can't be read is a null image."""
+        if (image := self.known(key)) is None and key not in self._pending:
+            future = self._pending[key] = self._pool.submit(lambda: image_of(read()))
+            self._courier.when_done(future, partial(self._keep, key))
+            for old in list(self._pending.values())[:-QUEUE]:
+                old.cancel()
+        return image
+
+    def thumbnail(self, scene: Scene, box: Box, side: int) -> QImage | None:
+        key = scene.path, scene.stamp.content, scene.rgb_bands, scene.scaling, box, side
+        return self.get(key, partial(self._readers.thumbnail, scene, box, side))
+
+    def clear(self) -> None:
+        for future in self._pending.values():
+            future.cancel()
+        self._courier.forget_all()
+        self._pending, self._images, self._bytes = {}, OrderedDict(), 0
+        self._readers.close()
+
+    def close(self) -> None:
+        self.clear()
+        self._pool.shutdown()
+
+    def _keep(self, key: Hashable, future: Future[QImage]) -> None:
+        del self._pending[key]
+        if not future.cancelled():
+            image = self._images[key] = QImage() if future.exception() else future.result()
+            self._bytes += image.sizeInBytes()
+            while self._bytes > CACHE_BYTES:
+                self._bytes -= self._images.popitem(last=False)[1].sizeInBytes()
+        self.arrived.emit()

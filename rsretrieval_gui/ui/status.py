@@ -1,0 +1,92 @@
+"""Where the window says what is going on: the status bar, and a banner for what went wrong."""
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QFrame, QProgressBar, QPushButton, QStatusBar
+
+from rsretrieval_gui.ui.parts import Action, button, dressed, label, plain_tip, row
+from rsretrieval_gui.ui.session import Notice, Session
+
+BANNER_LINES = 4
+
+
+class Status(QStatusBar):
+    def __init__(self, session: Session) -> None:
+        super().__init__(sizeGripEnabled=False)
+        self._session = session
+        self.position, self.job, self.device = (label(wrap=False) for _ in range(3))
+        self.device.setToolTip("The device that computes features")
+        self._bar = dressed(QProgressBar(), maximumWidth=120, maximumHeight=12, textVisible=False)
+        self.cancel = dressed(QPushButton("Cancel"), clicked=self._cancel)
+        self.resume = dressed(QPushButton("Resume indexing"), clicked=session.index)
+        self.addWidget(self.position)
+        for widget in (self.job, self._bar, self.cancel, self.resume, self.device):
+            self.addPermanentWidget(widget)
+        self.setMinimumHeight(self.cancel.sizeHint().height() + 6)
+        dressed(QTimer(self), interval=200, timeout=self._follow).start()
+        session.done.connect(lambda text: self.showMessage(text, 8000))
+        self._follow()
+
+    def _cancel(self) -> None:
+        for job in self._session.jobs:
+            job.cancel()
+
+    def _follow(self) -> None:
+        session = self._session
+        job = next((job for job in session.jobs if job.progress), None)
+        for widget in (self.job, self._bar, self.cancel):
+            widget.setVisible(job is not None)
+        unfinished = any(share < 1 for share in session.indexed.values())
+        self.resume.setVisible(unfinished and not session.jobs)
+        if job and (progress := job.progress):
+            share = progress.done / progress.total if progress.total else 0
+            left = "" if (seconds := job.seconds_left) is None else f", {_duration(seconds)} left"
+            self.job.setText(progress.label + f": {share:.0%}{left}" * bool(progress.total))
+            self._bar.setMaximum(1000 if progress.total else 0)
+            self._bar.setValue(round(1000 * share))
+        device = session.project and session.project.device_in_use
+        self.device.setText(f" {device} " if device else "")
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(1, seconds):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+class Banner(QFrame):
+    """Messages add up until it is closed, so that one never hides another."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        dressed(self, objectName="banner", visible=False)
+        self.text = label()
+        self.remedies: list[QPushButton] = []
+        self._lines: list[str] = []
+        self._buttons = row()
+        close = Action(self, "Dismiss", "close", "", "Dismiss", self.dismiss)
+        self.setLayout(layout := row(self.text, self._buttons, button(close, text=False), margin=6))
+        layout.setStretch(0, 1)
+        session.noticed.connect(self.say)
+        session.closing.connect(self.dismiss)
+
+    def say(self, notice: Notice) -> None:
+        lines = self._lines = list(dict.fromkeys([*notice.text.splitlines(), *self._lines]))
+        rest = [f"…and {len(lines) - BANNER_LINES} more. Point here to read them."]
+        self.text.setText("\n".join(lines[:BANNER_LINES] + rest * (len(lines) > BANNER_LINES)))
+        self.text.setToolTip(plain_tip("\n".join(lines[:60])))
+        if notice.remedies:
+            self._drop_remedies()
+        for text, remedy in notice.remedies:
+            self.remedies.append(dressed(QPushButton(text), clicked=self.dismiss))
+            self.remedies[-1].clicked.connect(lambda _=False, remedy=remedy: remedy())
+            self._buttons.addWidget(self.remedies[-1])
+        self.show()
+
+    def dismiss(self) -> None:
+        self._lines = []
+        self._drop_remedies()
+        self.hide()
+
+    def _drop_remedies(self) -> None:
+        while self.remedies:
+            self.remedies.pop().deleteLater()

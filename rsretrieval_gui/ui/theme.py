@@ -1,0 +1,50 @@
+"""Colours: the light and dark palettes, and those that carry meaning on imagery."""
+
+from importlib.resources import files
+
+import qtawesome
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QPalette
+from PySide6.QtWidgets import QApplication
+
+RESOURCES = files("rsretrieval_gui") / "resources"
+
+QUERY = QColor("#ffd60a")
+HIT = QColor("#35d0ff")
+SITE = QColor("#ff5ce1")
+MARKS = {"relevant": QColor("#1fa84f"), "wrong": QColor("#e5484d")}
+_CLASSES = ("#ff9f1c", "#b388ff", "#7ae582", "#ff7096", "#00b4d8", "#f9f871", "#c08552", "#dee2e6")
+
+_Role = QPalette.ColorRole
+_PALETTE = {  # Light, dark.
+    (_Role.Window,): ("#f3f4f6", "#25282d"),
+    (_Role.Base, _Role.ToolTipBase): ("#ffffff", "#1b1d21"),
+    (_Role.Button, _Role.AlternateBase): ("#f9fafb", "#33373e"),
+    (_Role.Text, _Role.WindowText, _Role.ButtonText, _Role.ToolTipText): ("#1c2024", "#e6e8eb"),
+    (_Role.PlaceholderText,): ("#5f6672", "#a0a7b2"),
+    (_Role.Mid,): ("#d0d4da", "#454a53"),
+    (_Role.Highlight, _Role.Accent, _Role.Link): ("#1f6feb", "#3d8bfd"),
+    (_Role.HighlightedText,): ("#ffffff", "#ffffff"),
+}
+
+
+def class_colour(number: int) -> QColor:
+    return QColor(_CLASSES[number % len(_CLASSES)])
+
+
+def apply_theme(name: str) -> None:
+    """`name` is System, Light or Dark."""
+    application = QApplication.instance()
+    assert isinstance(application, QApplication)
+    system_dark = application.styleHints().colorScheme() == Qt.ColorScheme.Dark
+    dark = name == "Dark" or (name == "System" and system_dark)
+    palette = QPalette(QColor(_PALETTE[_Role.Window,][dark]))
+    for roles, colours in _PALETTE.items():
+        for role in roles:
+            palette.setColor(role, QColor(colours[dark]))
+    for role in (_Role.Text, _Role.WindowText, _Role.ButtonText):
+        palette.setColor(QPalette.ColorGroup.Disabled, role, QColor("#858b95"))
+    application.setStyle("Fusion")
+    application.setPalette(palette)
+    application.setStyleSheet((RESOURCES / "style.qss").read_text(encoding="utf-8"))
+    qtawesome.reset_cache()

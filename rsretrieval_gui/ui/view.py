@@ -1,0 +1,51 @@
+"""Saving how the window was left with its project, and putting it back."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+from PySide6.QtCore import QObject, QTimer
+from PySide6.QtGui import QAction
+
+from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.storage.folder import View
+from rsretrieval_gui.ui.layers import Layers
+from rsretrieval_gui.ui.map.maps import Maps
+from rsretrieval_gui.ui.session import Session
+
+
+class ViewKeeper(QObject):
+    """A view that can't be saved or read is not worth a message."""
+
+    def __init__(
+        self, session: Session, maps: Maps, layers: Layers, switches: Mapping[str, QAction]
+    ) -> None:
+        super().__init__(session)
+        self._session, self._maps, self._layers, self._switches = session, maps, layers, switches
+        session.about_to_close.connect(self._save)
+        # Later, once the project's scenes have been laid out.
+        session.project_changed.connect(lambda: QTimer.singleShot(0, self, self._restore))
+
+    def _save(self) -> None:
+        if project := self._session.project:
+            chosen = self._layers.threshold
+            view = View(
+                panes=self._maps.places(),
+                switches=tuple(
+                    name for name, action in self._switches.items() if action.isChecked()
+                ),
+                threshold=chosen[1] if chosen and chosen[0] == project.work.query else None,
+            )
+            with suppress(RetrievalError):
+                project.folder.write(view)
+        for action in self._switches.values():
+            action.setChecked(False)
+
+    def _restore(self) -> None:
+        with suppress(RetrievalError):
+            project = self._session.project
+            if project and (view := project.folder.read(View)).panes:
+                if view.threshold is not None:
+                    self._layers.threshold = project.work.query, view.threshold
+                for name, action in self._switches.items():
+                    action.setChecked(name in view.switches)
+                self._maps.go_back_to(view.panes)
