@@ -1,5 +1,6 @@
 """The `rsretrieval` command."""
 
+import os
 import sys
 from importlib.metadata import version
 
@@ -36,6 +37,9 @@ for command in COMMANDS:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # By default torch's idle threads spin for milliseconds, which on a busy machine starves the
+    # very thread that they wait for.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     arguments = sys.argv[1:] if arguments is None else arguments
     if arguments == ["--version"]:
         print(version("rsretrieval"))

@@ -58,6 +58,7 @@ def evaluate(
     if plot:
         require_free(plot, overwrite)
     chosen = parse_settings(settings)
+    lengths: list[int | None] = [*bits] if bits else [None]
     trials = [
         evaluation.Trial(
             features=features,
@@ -71,7 +72,7 @@ def evaluate(
             tile=tile,
             fit_on=fit_on,
         )
-        for name, length, share in product(codes or [""], bits or [None], train_share or [0.8])
+        for name, length, share in product(codes or [""], lengths, train_share or [0.8])
     ]
     reports = with_progress(
         evaluation.evaluate(source, trials, device=partial(choose_device, device))

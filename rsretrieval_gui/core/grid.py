@@ -72,7 +72,7 @@ class Grid(NamedTuple):
         col, row = min(col, self.cells.width - 1), min(row, self.cells.height - 1)
         return Box(col, row, max(1, right - col), max(1, bottom - row))
 
-    def area(self, windows: Floats) -> Floats:
+    def area(self, windows: Ints | Floats) -> Floats:
         """How many cells' worth of each window lies in the scene."""
         extent = self.width / self.cell_width, self.height / self.cell_height
         ends = np.minimum(windows[:, :2] + windows[:, 2:], extent)
@@ -137,7 +137,7 @@ class Lattice(NamedTuple):
         return row * len(self.cols) + col
 
 
-def centres(windows: Ints) -> Floats:
+def centres(windows: Ints | Floats) -> Floats:
     return windows[:, :2] + windows[:, 2:] / 2
 
 

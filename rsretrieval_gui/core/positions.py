@@ -5,7 +5,8 @@ import re
 from rsretrieval_gui.core.errors import RetrievalError
 
 _NUMBER = r"\d+(?:\.\d+)?"
-_ANGLE = rf"([-+]?{_NUMBER})\s*(?:°\s*(?:({_NUMBER})\s*['\u2032]\s*(?:({_NUMBER})\s*[\"\u2033])?)?)?\s*([NSEW]?)"
+_MINUTES = rf"({_NUMBER})\s*['\u2032]\s*(?:({_NUMBER})\s*[\"\u2033])?"
+_ANGLE = rf"([-+]?{_NUMBER})\s*(?:°\s*(?:{_MINUTES})?)?\s*([NSEW]?)"
 
 
 def format_position(lonlat: tuple[float, float]) -> str:
@@ -14,7 +15,7 @@ def format_position(lonlat: tuple[float, float]) -> str:
 
 
 def parse_position(text: str) -> tuple[float, float]:
-    """(lon, lat) from degrees, with or without minutes. Latitude is first unless letters say not."""
+    """(lon, lat) from degrees, with or without minutes. With no letters, latitude leads."""
     cleaned = text.strip().upper().replace("\u2212", "-")
     if found := re.fullmatch(rf"{_ANGLE}[\s,;]+{_ANGLE}", cleaned):
         first, second = found.groups("0")[:4], found.groups("0")[4:]

@@ -10,8 +10,8 @@ T = TypeVar("T")
 
 
 @cache
-def _installed() -> EntryPoints:
-    return entry_points()
+def _installed(group: str) -> EntryPoints:
+    return entry_points(group=group)
 
 
 class Slot(Generic[T]):
@@ -22,7 +22,7 @@ class Slot(Generic[T]):
 
     @property
     def _entries(self) -> EntryPoints:
-        return _installed().select(group=f"rsretrieval.{self.name}")
+        return _installed(f"rsretrieval.{self.name}")
 
     def __contains__(self, choice: str) -> bool:
         return choice in self._entries.names

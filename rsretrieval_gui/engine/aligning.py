@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import combinations, product
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ from rsretrieval_gui.search.alignment import Alignment, own_place_ranks
 from rsretrieval_gui.storage.models import Card
 
 FIT_SIDE = 2
-"""In cells. Small windows give many nearly independent pairs, and the mapping holds for any size."""
+"""In cells. Small windows give many nearly independent pairs, and the mapping suits any size."""
 FIT_PAIRS = 24_000
 LEAST_PAIRS = 150
 TEST_SIDE = 4
@@ -111,7 +111,7 @@ def fit_on(overlaps: list[Overlap], regions: list[Box]) -> Alignment | None:
 
 
 def held_out_pairs(overlaps: list[Overlap], side: float) -> Pairs:
-    """Tiles that do not overlap, in the part of the shared ground that is left out of a test fit."""
+    """Tiles that do not overlap, in the part of the shared ground that a test fit leaves out."""
     most = TEST_TILES // len(overlaps)
     return _joined([overlap.pairs(overlap.halves()[1], side, side, most) for overlap in overlaps])
 
@@ -164,7 +164,7 @@ def _peak(places: Floats, values: Floats, best: int) -> float:
     return float(places[best] + (places[1] - places[0]) * (before - after) / (2 * bend))
 
 
-def _fit_pairs(overlaps: list[Overlap], regions: list[Box | None]) -> Pairs:
+def _fit_pairs(overlaps: list[Overlap], regions: Sequence[Box | None]) -> Pairs:
     most = FIT_PAIRS // len(overlaps)
     places = zip(overlaps, regions, strict=True)
     return _joined([overlap.pairs(box, FIT_SIDE, 1, most) for overlap, box in places if box])
@@ -179,7 +179,8 @@ def _patch_pairs(task: Task, catalogue: Catalogue, work: Work) -> tuple[list[Pai
     first, second = (
         class_patches(catalogue, work.patches, group.sensor) for group in (task.first, task.second)
     )
-    pairs, weights = [], [np.zeros(0)]
+    pairs = []
+    weights: list[Floats] = [np.zeros(0)]
     for name in [name for name in first if name in second]:
         one, other = first[name], second[name]
         pairs.append(Pairs(one.vectors, np.broadcast_to(other.composite, one.vectors.shape)))

@@ -33,7 +33,8 @@ class Candidates(NamedTuple):
         if len(joined.merit) <= count:
             return joined
         rows = np.sort(np.argpartition(-joined.merit, count)[:count])
-        return cls(*(column[rows] for column in joined))
+        scenes, windows, vectors, merit = joined
+        return cls(scenes[rows], windows[rows], vectors[rows], merit[rows])
 
 
 class Limits(NamedTuple):
@@ -54,7 +55,7 @@ def gather(
     listed: dict[SceneIndex, Ints] = {}
     large = sum(index.tiles.size for index in indexes) > EXACT_TILES and not limits.areas
     if large and (codebook := find_codebook(catalogue, matcher.group.sensor.modality)):
-        cells = 1 if matcher.group.chip_size else max(1, np.prod(matcher.size))
+        cells = 1 if matcher.group.chip_size else max(1, matcher.size[0] * matcher.size[1])
         length = int(count * np.clip(SHORTLIST_CELLS / cells, 400, SHORTLIST) / SHORTLIST)
         listed = shortlist(codebook, lattices, _probes(catalogue, matcher, codebook), length)
     parts: list[Candidates] = []

@@ -1,4 +1,4 @@
-"""Extraction on the workers of a Dask scheduler. They read the imagery; the client stores shards."""
+"""Extraction on the workers of a Dask scheduler. They read imagery; the client stores shards."""
 
 import threading
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -20,10 +20,10 @@ _worker = threading.local()
 def extract_on_cluster(address: str, tasks: list[Task]) -> Advances:
     with _connect(address) as client:
         executor, waiting = client.get_executor(pure=False), tasks[::-1]
-        running: dict[Future[Advance], Task] = {}
+        running: dict[Future[dict[str, Any]], Task] = {}
         try:
             while waiting or running:
-                # Few tasks are in flight, so that results can't pile up faster than they are stored.
+                # Few tasks are in flight, so results can't pile up faster than they are stored.
                 while waiting and len(running) < 2 * max(1, sum(client.nthreads().values())):
                     running[executor.submit(_extract_on_worker, waiting[-1])] = waiting[-1]
                     waiting.pop()

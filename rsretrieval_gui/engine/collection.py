@@ -145,6 +145,6 @@ def _tiles_in(example: Example, tile: int) -> list[Example]:
     )
     boxes = [Box(col, row, side, side) for row in rows for col in cols]
     polygon = shapely.Polygon(example.patch.outline).buffer(side / 8)
-    np.random.default_rng(0).shuffle(boxes)  # type: ignore[arg-type]
+    np.random.default_rng(0).shuffle(boxes)
     inside = (b for b in boxes if b != box and polygon.covers(shapely.Polygon(b.corners)))
     return [Example(scene, Patch.from_box(scene.name, b)) for b in islice(inside, TILES_PER_PATCH)]

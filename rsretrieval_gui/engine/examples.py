@@ -118,9 +118,9 @@ def _extract(
 
 def fresh_pieces(catalogue: Catalogue, layout: Layout, window: Box) -> Iterator[Piece]:
     """The features of `window`, from the scene's pixels."""
-    model = run(catalogue.model())
+    model, device = run(catalogue.model()), catalogue.device()
     blocks = window.split(layout.extractor.block, layout.extractor.block)
     with Reader(layout.scene) as reader:
         for number in np.unique(np.linspace(0, len(blocks) - 1, MOST_BLOCKS).round()):
-            strip = layout.read(reader, blocks[int(number)])
-            yield from layout.extract(strip, model, catalogue.device())
+            for batch in layout.read(reader, blocks[int(number)]).batches(device):
+                yield from layout.extract(batch, model, device)

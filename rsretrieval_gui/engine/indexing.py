@@ -3,23 +3,25 @@
 import os
 import shutil
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.core.steps import Progress, Steps
-from rsretrieval_gui.engine.layout import Layout, Strip
+from rsretrieval_gui.engine.layout import Layout, Picture, Strip
 from rsretrieval_gui.engine.readers import Readers
 from rsretrieval_gui.engine.scene_index import SceneIndex
-from rsretrieval_gui.features.device import Device
+from rsretrieval_gui.features.device import Device, lanes
 from rsretrieval_gui.features.extractor import Model
 from rsretrieval_gui.search.pooling import Piece
+
+T = TypeVar("T")
 
 READERS = min(6, max(1, (os.cpu_count() or 1) // 3))
 
@@ -48,40 +50,63 @@ Extraction = Callable[[list[Task]], Advances]
 
 
 def extract_here(model: Model, device: Device, tasks: list[Task]) -> Advances:
-    with closing(_read_ahead(tasks)) as coming:
-        for task in tasks:
-            layout, shard = task
-            plane = shard.height, shard.width
-            cells = np.zeros((*plane, layout.extractor.channels), np.float16)
-            whole = Piece(shard, cells, np.zeros(plane, np.uint8), np.zeros(plane, np.uint8))
-            problem = None
-            for window, future in zip(layout.strips(shard), coming, strict=False):
-                while not wait([future], timeout=0.1).done:
-                    yield Advance(task)
-                if isinstance(error := future.exception(), RetrievalError):
-                    problem = str(error)
-                    continue
-                strip, empty = future.result(), window.width * window.height
-                for piece in layout.extract(strip, model, device):
-                    for into, part in zip(whole[1:], piece[1:], strict=True):
-                        into[piece.window.within(shard)] = part
-                    empty -= piece.valid.size
-                    yield Advance(task, piece.valid.size)
-                yield Advance(task, empty, skipped=strip.skipped)
-            yield Advance(task, finished=None if problem else whole, problem=problem)
+    """Threads read strips, lanes compute their batches, and this one hands on results in order."""
+    with lanes(device) as (pool, count), closing(_read_ahead(tasks)) as strips:
+        started = (step for task in tasks for step in _start(task, strips, pool, model, device))
+        for step in _ahead(started, 2 * count):
+            yield step.result() if isinstance(step, Future) else step
+
+
+def _start(
+    task: Task, strips: Iterator[Future[Strip]], pool: Executor, model: Model, device: Device
+) -> Iterator[Advance | Future[Advance]]:
+    """The task's last step counts only once those before it have ended."""
+    layout, shard = task
+    plane = shard.height, shard.width
+    cells = np.zeros((*plane, layout.extractor.channels), np.float16)
+    whole = Piece(shard, cells, np.zeros(plane, np.uint8), np.zeros(plane, np.uint8))
+
+    def compute(batch: list[Picture]) -> Advance:
+        for piece in layout.extract(batch, model, device):
+            for into, part in zip(whole[1:], piece[1:], strict=True):
+                into[piece.window.within(shard)] = part
+        return Advance(task, sum(picture.valid.size for picture in batch))
+
+    problem = None
+    for window, coming in zip(layout.strips(shard), strips, strict=False):
+        while not wait([coming], timeout=0.05).done:
+            yield Advance(task)
+        if isinstance(error := coming.exception(), RetrievalError):
+            problem = str(error)
+            continue
+        strip = coming.result()
+        yield from (pool.submit(compute, batch) for batch in strip.batches(device))
+        empty = window.width * window.height - sum(picture.valid.size for picture in strip.pictures)
+        if empty or strip.skipped:
+            yield Advance(task, empty, skipped=strip.skipped)
+    yield Advance(task, finished=None if problem else whole, problem=problem)
+
+
+def _ahead(items: Iterable[T], lead: int) -> Iterator[T]:
+    """`items`, each given out only when `lead` more have been drawn, and so begun."""
+    waiting: deque[T] = deque()
+    for item in items:
+        waiting.append(item)
+        if len(waiting) > lead:
+            yield waiting.popleft()
+    while waiting:
+        yield waiting.popleft()
 
 
 def _read_ahead(tasks: list[Task]) -> Generator[Future[Strip], None, None]:
     pool, readers = ThreadPoolExecutor(READERS, "read"), Readers()
-    ahead: deque[Future[Strip]] = deque()
+    reads = (
+        pool.submit(layout.read, readers.of(layout.scene), strip)
+        for layout, shard in tasks
+        for strip in layout.strips(shard)
+    )
     try:
-        for layout, shard in tasks:
-            for strip in layout.strips(shard):
-                ahead.append(pool.submit(layout.read, readers.of(layout.scene), strip))
-                if len(ahead) > READERS:
-                    yield ahead.popleft()
-        while ahead:
-            yield ahead.popleft()
+        yield from _ahead(reads, READERS)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
         readers.close()

@@ -19,7 +19,7 @@ from rsretrieval_gui.search.pooling import Piece
 SHARD_BLOCKS = 16
 """About a second of work. A shard is never less than one row of blocks."""
 STRIP_BLOCKS = 48
-"""Strips are read whole, so that a file stored in rows is decoded once. This bounds their memory."""
+"""Strips are read whole, so that a file stored in rows is decoded once. This bounds their size."""
 SHARD_CHIPS = 1024
 STRIP_CHIPS = 72
 WHITE = 200
@@ -38,6 +38,12 @@ class Strip(NamedTuple):
     pictures: list[Picture]
     """Windows that hold no data have none."""
     skipped: list[str]
+
+    def batches(self, device: Device) -> Iterator[list[Picture]]:
+        """Runs of pictures of one size."""
+        for (_, rows, cols), alike in groupby(self.pictures, lambda picture: picture.rgb.shape):
+            pictures, size = list(alike), max(1, device.batch_pixels // (rows * cols))
+            yield from (pictures[start : start + size] for start in range(0, len(pictures), size))
 
 
 def own_resolution(scene: Scene) -> float | None:
@@ -113,16 +119,11 @@ class Layout:
     def _cells(self, model: Model, pictures: Bytes, device: Device) -> Floats:
         return in_batches(model.maps, pictures, device)
 
-    def extract(self, strip: Strip, model: Model, device: Device) -> Iterator[Piece]:
-        """The strip's features, computed a batch at a time as they are asked for."""
-        for (_, rows, cols), alike in groupby(strip.pictures, lambda picture: picture.rgb.shape):
-            pictures, size = list(alike), max(1, device.batch_pixels // (rows * cols))
-            for start in range(0, len(pictures), size):
-                batch = pictures[start : start + size]
-                maps = self._cells(model, np.stack([picture.rgb for picture in batch]), device)
-                for picture, cells in zip(batch, maps, strict=True):
-                    cells = np.ascontiguousarray(cells, np.float16)
-                    yield Piece(picture.window, cells, picture.valid, picture.white)
+    def extract(self, batch: list[Picture], model: Model, device: Device) -> Iterator[Piece]:
+        maps = self._cells(model, np.stack([picture.rgb for picture in batch]), device)
+        for picture, cells in zip(batch, maps, strict=True):
+            cells = np.ascontiguousarray(cells, np.float16)
+            yield Piece(picture.window, cells, picture.valid, picture.white)
 
 
 class ChipLayout(Layout):

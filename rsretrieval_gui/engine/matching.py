@@ -116,7 +116,7 @@ def match(context: Context, query: Query, examples: list[Example], group: Group)
 
 
 def _matched(known: Floats, worth: Floats, scores: Floats) -> Floats:
-    """Piecewise linear from `known` to `worth`. Past their ends the order is kept by a slight slope."""
+    """Piecewise linear from `known` to `worth`. Past their ends, a slight slope keeps order."""
     return np.interp(scores, known, worth) + 1e-3 * (scores - scores.clip(known[0], known[-1]))
 
 

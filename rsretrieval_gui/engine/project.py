@@ -156,7 +156,7 @@ class Project:
                 self._put(scenes.followed(scene, Path(old.path).parent, Path(new.path).parent))
 
     def remove_scene(self, name: str) -> None:
-        """Forget a scene, with its index and all that was drawn on it. Its files are not touched."""
+        """Forget a scene, with its index and all that was drawn on it. Its files are left alone."""
         self.work = self.work.without_scene(self.scene(name).name)
         with self._lock:
             self._save(scenes=tuple(s for s in self.manifest.scenes if s.name != name))

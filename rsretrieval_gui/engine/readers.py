@@ -33,7 +33,7 @@ class Readers:
     def of(self, scene: Scene) -> Reader:
         key = scene.path, scene.fingerprint
         with self._lock:
-            self._open[key] = self._open.pop(key, None) or Reader(scene)
+            self._open[key] = self._open.pop(key) if key in self._open else Reader(scene)
             if len(self._open) > OPEN_SCENES:
                 self._open.popitem(last=False)[1].close()
             return self._open[key]

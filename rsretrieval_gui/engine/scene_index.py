@@ -93,7 +93,7 @@ class SceneIndex:
         with suppress(DamagedShardError, TypeError):
             piece = Piece(shard, **read_shard(self.shards[shard], verify=verify))
             plane = shard.height, shard.width
-            found = [(array.shape, array.dtype) for array in piece[1:]]
+            found = [(array.shape, array.dtype.str[1:]) for array in piece[1:]]
             if found == [((*plane, self.extractor.channels), "f2"), (plane, "u1"), (plane, "u1")]:
                 return piece
         self.stored -= {shard}

@@ -31,13 +31,13 @@ VERIFIED_BYTES = 512 << 20
 
 class _Ranked(NamedTuple):
     score: float
-    index: SceneIndex
+    stored: SceneIndex
     window: Box
     matcher: Matcher
 
     @property
     def tile(self) -> Tile:
-        return Tile(self.index.scene.name, self.index.grid.box(self.window))
+        return Tile(self.stored.scene.name, self.stored.grid.box(self.window))
 
 
 def search(context: Context, query: Query, stale: Collection[str] = ()) -> Results:
@@ -192,34 +192,35 @@ def _remarks(matcher: Matcher, catalogue: Catalogue) -> Iterator[str]:
 
 def _places(ranked: list[_Ranked], top: int) -> list[list[_Ranked]]:
     """The best `top` places. One that several scenes of a modality show is one place."""
-    if len({entry.index for entry in ranked if is_located(entry.index.scene)}) < 2:
+    if len({entry.stored for entry in ranked if is_located(entry.stored.scene)}) < 2:
         return [[entry] for entry in ranked[:top]]
     spots = np.full((len(ranked), 3), np.nan)
     rows = defaultdict(list)
     for row, entry in enumerate(ranked):
-        rows[entry.index].append(row)
+        rows[entry.stored].append(row)
     for index, numbers in rows.items():
         if is_located(index.scene):
             middles = np.array([ranked[row].window.centre for row in numbers]) * index.grid[2:]
             spots[numbers] = in_space(index.scene.georef.to_lonlat(middles))
-    modalities = np.array([entry.index.scene.modality for entry in ranked])
-    free, places = np.ones(len(ranked), bool), []
+    modalities = np.array([entry.stored.scene.modality for entry in ranked])
+    free = np.ones(len(ranked), bool)
+    places: list[list[_Ranked]] = []
     for row, entry in enumerate(ranked):
         if len(places) == top:
             break
         if free[row]:
-            metres = (entry.matcher.group.sensor.resolution or 0) * entry.index.extractor.cell
+            metres = (entry.matcher.group.sensor.resolution or 0) * entry.stored.extractor.cell
             near = np.linalg.norm(spots - spots[row], axis=1) < 0.9 * min(entry.window[2:]) * metres
-            same = np.flatnonzero(free & near & (modalities == modalities[row]))
-            same = [other for other in same.tolist() if ranked[other].index is not entry.index]
+            rivals = np.flatnonzero(free & near & (modalities == modalities[row])).tolist()
+            same = [other for other in rivals if ranked[other].stored is not entry.stored]
             free[[row, *same]] = False
-            best_of_each = {ranked[other].index: ranked[other] for other in reversed(same)}
+            best_of_each = {ranked[other].stored: ranked[other] for other in reversed(same)}
             places.append([entry, *best_of_each.values()])
     return places
 
 
 def _hit(entry: _Ranked, also: Iterable[_Ranked] = ()) -> Hit:
-    hit = _hit_at(entry.index.scene, entry.tile, entry.score, entry.matcher)
+    hit = _hit_at(entry.stored.scene, entry.tile, entry.score, entry.matcher)
     return hit._replace(also=tuple(other.tile for other in also))
 
 

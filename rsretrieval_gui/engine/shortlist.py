@@ -116,7 +116,7 @@ def _write_codes(
         codes.append(codebook.encode(codebook.centring(vectors))[shares > MOSTLY])
         kept.append(numbers[shares > MOSTLY].astype(np.uint32))
         yield progress
-    arrays = {"codes": np.vstack(codes), "numbers": np.concatenate(kept)}
+    arrays: Arrays = {"codes": np.vstack(codes), "numbers": np.concatenate(kept)}
     if not index.missing and len(arrays["numbers"]):
         write_shard(codebook.path(index, lattice), arrays)
 

@@ -74,7 +74,7 @@ def fwm_map(catalogue: Catalogue, tile: Tile, layer: str | None = None) -> Surfa
 
 
 def score_layers(results: Results) -> Steps[list[Surface]]:
-    """For each scene that was searched, the score of a window of the query's size at every place."""
+    """For each searched scene, the score of a window of the query's size at every place."""
     catalogue, layers = results.context.catalogue, []
     for name, matcher in results.matchers.items():
         layer = yield from sweep(catalogue[name], matcher.size, matcher.scores, f"Scoring {name}")

@@ -43,7 +43,7 @@ class TrainedCodes(NamedTuple):
         return cls(configured(ENCODERS, card.method, card.settings), arrays, centring)
 
     def to_arrays(self) -> Arrays:
-        mean, scale = self.centring
+        mean, scale = self.centring.mean, self.centring.scale
         return {**self.learned, "centring.mean": mean, "centring.scale": scale}
 
     def values(self, vectors: Floats) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 
 from rsretrieval_gui.codes import hamming
 from rsretrieval_gui.codes.encoder import ENCODERS
-from rsretrieval_gui.core.arrays import Floats
+from rsretrieval_gui.core.arrays import Floats, Ints
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.query import Method
 from rsretrieval_gui.core.shapes import Box, Patch
@@ -143,6 +143,7 @@ def _main_modality(catalogue: Catalogue) -> str:
 
 def _neighbours_kept(codes: TrainedCodes, vectors: Floats) -> float:
     exact = codes.centring(vectors)
+    far: Ints | Floats
     if codes.encoder.binary:
         far = hamming.distances(codes.bits(vectors), codes.bits(vectors))
     else:

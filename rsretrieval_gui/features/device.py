@@ -1,6 +1,8 @@
 """Where the computing is done, and at what precision."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
@@ -10,6 +12,9 @@ from rsretrieval_gui.core.errors import RetrievalError
 
 if TYPE_CHECKING:
     import torch
+
+MOST_LANES = 8
+"""Each holds some 150 MB of activations."""
 
 
 class Device(NamedTuple):
@@ -76,6 +81,30 @@ def _gpu(name: str) -> Device:
         cause = str(error).splitlines()[0].split(". ")[0]
         raise RetrievalError(f"The device '{name}' can't be used: {cause}.") from error
     return Device(name, "float16")
+
+
+@contextmanager
+def lanes(device: Device) -> Iterator[tuple[Executor, int]]:
+    """Threads that each run a model on a batch of their own, and how many there are.
+
+    On a processor this beats sharing each layer among threads, which meet at every layer's end:
+    one core busy with anything else then stalls them all.
+    """
+    import torch
+
+    threads = torch.get_num_threads()
+    count = min(threads, MOST_LANES) if device.name == "cpu" else 1
+
+    def start() -> None:
+        torch.get_num_threads()  # Runs torch's own set-up of this thread, which would undo ours.
+        torch.set_num_threads(threads // count)
+
+    pool = ThreadPoolExecutor(count, "lane", start)
+    try:
+        yield pool, count
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)  # It is also the default for threads that start later.
 
 
 def in_batches(call: Callable[[Bytes], Floats], pictures: Bytes, device: Device) -> Floats:

@@ -11,7 +11,7 @@ from rsretrieval_gui.features.device import Device
 
 
 class Model(Protocol):
-    """A loaded extractor. Pictures are (n, 3, row, col) uint8."""
+    """A loaded extractor. Pictures are (n, 3, row, col) uint8. Several threads call it at once."""
 
     def maps(self, blocks: Bytes) -> Floats:
         """(n, rows, cols, channels) cells of blocks that carry a halo, without the halo's cells."""

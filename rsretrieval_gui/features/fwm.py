@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from itertools import takewhile
+from threading import get_ident
 
 import torch
 from torch import Tensor, nn
@@ -49,8 +50,11 @@ def weighted_maps(
     if layer not in layers:
         raise RetrievalError(f"'{layer}' is not one of this network's layers: {', '.join(layers)}.")
     seen: list[Tensor] = []
+    thread = get_ident()
 
     def watch(_module: nn.Module, _inputs: object, output: Tensor) -> Tensor:
+        if get_ident() != thread:  # Indexing may be running the same network meanwhile.
+            return output
         seen.append(output.detach().requires_grad_())
         return seen[0].clone()  # Later layers may work in place.
 

@@ -1,5 +1,6 @@
 """A timm network cut short and made fit for one dense pass over a scene."""
 
+from contextvars import ContextVar
 from itertools import pairwise
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from rsretrieval_gui.features.fwm import activations, weighted_maps
 CELL = 32
 GATE_CELL = 64
 """Pictures are a multiple of this, and features repeat exactly under shifts by it."""
+_WHOLE: ContextVar[bool] = ContextVar("whole")
+"""Tells the gates what this thread's pass is over, since threads share a network."""
 
 
 class Trunk(nn.Module):
@@ -36,7 +39,7 @@ class Trunk(nn.Module):
         self.stage_weights = list(stages.values())
         run = set(self.stages.modules())
         self.activations = {name: end for name, end in activations(network).items() if end in run}
-        self.gates = _localise_gates(self.stages)
+        _localise_gates(self.stages)
         config = timm.get_pretrained_cfg(name)
         assert config is not None
         self.register_buffer("mean", 255 * torch.tensor(config.mean).view(3, 1, 1))
@@ -44,8 +47,7 @@ class Trunk(nn.Module):
 
     def forward(self, pictures: Tensor, whole: bool = False) -> Tensor:
         """With `whole`, gates see the whole picture as in training, which suits a lone chip."""
-        for gate in self.gates:
-            gate.whole = whole
+        _WHOLE.set(whole)
         size = pictures.shape[2] // CELL, pictures.shape[3] // CELL
         x = pictures.to(self.mean.dtype).sub(self.mean).mul_(self.gain)
         x = x.contiguous(memory_format=torch.channels_last)
@@ -69,10 +71,9 @@ class LocalGate(nn.Module):
         parts = ("conv_reduce", "act1", "conv_expand", "gate")
         self.excite = nn.Sequential(*(layer.get_submodule(part) for part in parts))
         self.side = GATE_CELL // stride
-        self.whole = False
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.whole:
+        if _WHOLE.get():
             return x * self.excite(x.mean((2, 3), keepdim=True))
         means = functional.avg_pool2d(x, self.side)
         gate = self.excite(functional.avg_pool2d(means, 3, 1, 1, count_include_pad=False))
@@ -83,15 +84,13 @@ class LocalGate(nn.Module):
         return gated.view(n, *x.shape[2:], channels).permute(0, 3, 1, 2)
 
 
-def _localise_gates(stages: nn.Module) -> list[LocalGate]:
-    gates, stride = [], 1
+def _localise_gates(stages: nn.Module) -> None:
+    stride = 1
     for name, module in list(stages.named_modules()):
         if isinstance(module, nn.Conv2d):
             stride *= module.stride[0]
         elif hasattr(module, "conv_reduce"):
-            gates.append(LocalGate(module, stride))
-            stages.set_submodule(name, gates[-1])
-    return gates
+            stages.set_submodule(name, LocalGate(module, stride))
 
 
 def fold_batch_norm(network: nn.Module) -> None:

@@ -1,5 +1,6 @@
 """Learning a space that two modalities share, from tiles of the same ground."""
 
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,7 +10,8 @@ from rsretrieval_gui.core.arrays import Arrays, Floats, Ints, unit
 DIRECTIONS = 64
 
 
-class Projection(NamedTuple):
+@dataclass(frozen=True)
+class Projection:
     mean: Floats
     matrix: Floats
 

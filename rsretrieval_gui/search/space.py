@@ -1,13 +1,15 @@
 """The space in which one modality's vectors are compared."""
 
-from typing import NamedTuple, Self
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from rsretrieval_gui.core.arrays import Floats, unit
 
 
-class Centring(NamedTuple):
+@dataclass(frozen=True)
+class Centring:
     """Takes out what all tiles share, so that a cosine measures what sets a tile apart."""
 
     mean: Floats

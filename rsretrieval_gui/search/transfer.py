@@ -66,8 +66,7 @@ BEST_FIRST = ("learned", "difference")
 
 def within(centring: Centring, metric: Metric) -> Bridge:
     """The bridge from a modality to itself. Distances are between the vectors as they are."""
-    mapper: Mapper = centring if metric == "cosine" else np.asarray
-    return Bridge("", mapper, mapper)
+    return Bridge("", centring, centring) if metric == "cosine" else Bridge("", np.array, np.array)
 
 
 def none(crossing: Crossing) -> Bridge:
@@ -81,7 +80,7 @@ def learned(crossing: Crossing) -> Bridge:
             f"add {crossing.source.modality} and {crossing.target.modality} scenes that cover the "
             "same ground, or import a mapping learned in another project"
         )
-    return Bridge("learned", *crossing.alignment, exact_query=True)
+    return Bridge("learned", crossing.alignment.first, crossing.alignment.second, exact_query=True)
 
 
 def difference(crossing: Crossing) -> Bridge:

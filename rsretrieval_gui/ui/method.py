@@ -23,9 +23,10 @@ class MethodForm:
         extractors, feedback, transfers = (list(choices) for choices, _ in surveys)
         self._cards = [model.card for model in project.models]
         trained = {s: [c.name for c in self._cards if c.slot == s] for s in ("features", "codes")}
+        now = Preset("As it is", self._query.method, manifest.features, manifest.tiling)
         self.preset = Choice(
             "A paper's method, as published",
-            [("", None), *((p.title, p) for p in PRESETS.values())],
+            [(p.title, p) for p in (now, *PRESETS.values())],
         )
         self.features = Choice(
             "Changing them indexes the scenes again", named(extractors + trained["features"])
@@ -48,8 +49,8 @@ class MethodForm:
         self.scheduler.setPlaceholderText("This machine; or a Dask scheduler, tcp://host:8786")
         self._skipped = [message for _, skipped in surveys for message in skipped]
         self._hint = label(style="hint")
-        self._show(Preset("", self._query.method, manifest.features, manifest.tiling))
-        self.preset.activated.connect(lambda: self.preset.value and self._show(self.preset.value))
+        self._show(now)
+        self.preset.activated.connect(lambda: self._show(self.preset.value))
         titles = ("Feedback", "Transfer", "Class", "Codes", "Metric")
         self.rows: list[tuple[str, QWidget]] = [
             ("Preset", self.preset),

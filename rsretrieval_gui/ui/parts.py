@@ -140,6 +140,7 @@ class Choice(QComboBox):
             self.clear()
             self._values = [value for _, value in options]
             self.addItems([text for text, _ in options])
+            self.setCurrentIndex(0)
         self.choose(old)
 
     def choose(self, value: Any) -> None:

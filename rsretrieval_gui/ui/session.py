@@ -20,6 +20,7 @@ from rsretrieval_gui.engine.project import IndexReport, Project
 from rsretrieval_gui.engine.results import Results
 from rsretrieval_gui.imagery import Pyramid, Scene
 from rsretrieval_gui.storage.folder import NotWritableError, is_project
+from rsretrieval_gui.storage.models import Card
 from rsretrieval_gui.ui.courier import Courier
 from rsretrieval_gui.ui.parts import dressed
 
@@ -209,7 +210,7 @@ class Session(QObject):
     def align(self) -> None:
         if self.project and not self.project.folder.read_only:
             before = self.project.models
-            self.run(Project.align, lambda _: self._aligned(before), purpose="align")
+            self.run(Project.align, partial(self._aligned, before), purpose="align")
 
     def search(self) -> None:
         query = self.work.query
@@ -276,7 +277,7 @@ class Session(QObject):
         self._follow_index()
         self.search()
 
-    def _aligned(self, before: object) -> None:
+    def _aligned(self, before: object, _: list[Card]) -> None:
         if self.project and self.project.models != before:
             self.models_updated()
 

@@ -1,4 +1,4 @@
-"""The protocol across modalities by class, on two collections in which one file name is one place."""
+"""The protocol across modalities by class, on collections where a file name is a place."""
 
 from pathlib import PurePosixPath
 
@@ -87,7 +87,7 @@ def _twins(source: Collection, target: Collection) -> tuple[Ints, Ints]:
         files = collection.sheet.chips.files
         paths = (PurePosixPath(files[number]).with_suffix("") for number in collection.places)
         names.append([str(path) for path in paths])
-    shared, rows, twins = np.intersect1d(*names, return_indices=True)
+    shared, rows, twins = np.intersect1d(names[0], names[1], return_indices=True)
     if len(shared) < 8:
         raise RetrievalError(
             f"The two folders share {len(shared)} file names, which is too few. A place needs the "

@@ -1,4 +1,4 @@
-"""The protocol across modalities by place: each tile looks for its own ground in the other scene."""
+"""The protocol across modalities by place: each tile seeks its own ground in the other scene."""
 
 import time
 from functools import partial

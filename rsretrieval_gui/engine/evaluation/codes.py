@@ -92,13 +92,13 @@ def score_codes(
 
 def _ranking(codes: TrainedCodes, vectors: Floats, method: Method, rerank: int) -> Ranking:
     exact = within(codes.centring, method.metric).target(vectors)
-    short = codes.bits(vectors) if codes.encoder.binary else codes.compared(vectors, method.metric)
+    bits, numbers = codes.bits(vectors), codes.compared(vectors, method.metric)
 
     def rank(query: int, rows: Ints) -> Ints:
         if codes.encoder.binary:
-            far = hamming.distances(short[rows], short[query, None])[0]
+            far = hamming.distances(bits[rows], bits[query, None])[0]
         else:
-            far = -Nearness(short[query], method.metric)(short[rows])
+            far = -Nearness(numbers[query], method.metric)(numbers[rows])
         rows = rows[np.argsort(far, kind="stable")]
         head = rows[:rerank]
         scores = Nearness(exact[query], method.metric)(exact[head])

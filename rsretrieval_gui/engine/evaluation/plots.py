@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -74,7 +75,10 @@ def _confusion(axes: Axes, report: Report) -> None:
     counts = np.array(report["confusion"])
     axes.imshow(counts / counts.sum(1, keepdims=True).clip(1), vmin=0, vmax=1, cmap="Blues")
     # Class names are the user's text: a dollar sign in one must not start a formula.
-    text = {"fontsize": "xx-small" if len(counts) > 8 else "x-small", "parse_math": False}
+    text: dict[str, Any] = {
+        "fontsize": "xx-small" if len(counts) > 8 else "x-small",
+        "parse_math": False,
+    }
     axes.set_xticks(range(len(counts)), report["classes"], rotation=90, **text)
     axes.set_yticks(range(len(counts)), report["classes"], **text)
     axes.set(xlabel="class of the first hit", ylabel="class of the query")

@@ -19,7 +19,7 @@ class Tally:
         self._rows: list[tuple[float, Floats, Floats]] = []
 
     def add(self, label: int, ranked: Ints) -> None:
-        """One query's class, and those of its whole ranking. With nothing to find, it is not counted."""
+        """A query's class, and those of its ranking. One with nothing to find is not counted."""
         if (relevant := ranked == label).any():
             self._confusion[label, ranked[0]] += 1
             self._rows.append(

@@ -1,14 +1,14 @@
 """The virtual grid of ranked tiles: only those in view are read and painted."""
 
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QImage, QMouseEvent, QPainter, QPen, QResizeEvent, QTransform
+from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPen, QResizeEvent, QTransform
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from rsretrieval_gui.core.shapes import Tile
 from rsretrieval_gui.ui import theme
 from rsretrieval_gui.ui.hits.model import Hits, Index
 from rsretrieval_gui.ui.layers import Layers
-from rsretrieval_gui.ui.map.decoration import SHADE, tag
+from rsretrieval_gui.ui.map.decoration import tag
 from rsretrieval_gui.ui.parts import dressed
 from rsretrieval_gui.ui.pictures import Pictures
 from rsretrieval_gui.ui.session import Session
@@ -84,7 +84,7 @@ class _Card(QStyledItemDelegate):
             self._picture(painter, fitted(image, frame), image, tile)
         grid.painted.emit(tile)
         if mark == "wrong":
-            painter.fillRect(frame, SHADE)
+            painter.fillRect(frame, QColor(0, 0, 0, 110))
         if mark:
             painter.setPen(QPen(theme.MARKS[mark], 3))
             painter.drawRect(frame.adjusted(1.5, 1.5, -1.5, -1.5))
@@ -94,7 +94,7 @@ class _Card(QStyledItemDelegate):
         font.setPointSizeF(font.pointSizeF() * 0.85)
         painter.setFont(font)
         up = QPointF(0, painter.fontMetrics().height() + 1)
-        tag(painter, frame.bottomRight() - up, f"{hit.score:.2f}", right=True)
+        tag(painter, frame.bottomRight() - up, f"{hit.score:z.2f}", right=True)
         badges = (
             scene.modality[:8] * bool(hit.transfer),
             f"+{len(hit.also)}" * bool(hit.also),

@@ -64,7 +64,8 @@ class HitsPanel(QWidget):
             self.heatmaps,
             margin=5,
         )
-        self.setLayout(column(header, row(self.notes, margin=0), self.grid, controls))
+        self.setLayout(layout := column(header, self.notes, self.grid, controls))
+        layout.setStretch(2, 1)
 
         self.grid.painted.connect(self.heatmaps.want)
         self.grid.doubleClicked.connect(self.enlarge.toggle)

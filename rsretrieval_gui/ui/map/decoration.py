@@ -78,7 +78,7 @@ class Decorator:
         self.painter.restore()
 
     def tile_grid(self, scene: Box, tiling: Tiling, scale: tuple[float, float]) -> None:
-        """Lines a stride apart, with every tile's width a stronger one. `scale` is in source pixels."""
+        """Faint lines a stride apart, strong ones a tile apart. `scale` is in source pixels."""
         seen = self.to_screen.inverted()[0].mapRect(self.screen).intersected(QRectF(*scene))
         for step, alpha in ((tiling.stride, 70), (tiling.tile, 150)):
             across, down = step * scale[0], step * scale[1]

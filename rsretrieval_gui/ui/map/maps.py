@@ -40,6 +40,7 @@ class Maps(QSplitter):
         )
         self._flight.valueChanged.connect(self._fly)
         self.class_choice = Choice("The class of the training patches that you draw", width=9)
+        self.class_choice.setPlaceholderText("class")
         self._make_actions()
         for pane in self.panes:
             self.addWidget(pane)
@@ -91,7 +92,7 @@ class Maps(QSplitter):
         ]
 
     def show_scene(self, name: str) -> Pane:
-        """Bring a scene into the pane that shows it, or else its modality, or else was used last."""
+        """Bring a scene into the pane that shows it or its modality, or else was used last."""
         scene = self._session.scenes[name]
         visible = [pane for pane in self.panes if not pane.isHidden() and pane.scene]
         pane = max(
@@ -204,7 +205,7 @@ class Maps(QSplitter):
         if self._following or pane is not self._leader or not (pane.scene and other.scene):
             return
         seen = pane.canvas.view.viewRect()
-        centre = pane.carried([seen.center().toTuple()], other.scene)[0]  # type: ignore[list-item]
+        centre = pane.carried([seen.center().toTuple()], other.scene)[0]
         here, there = pane.scene.georef.pixel_size, other.scene.georef.pixel_size
         if here and there and np.isfinite(centre).all():
             goal = QRectF(

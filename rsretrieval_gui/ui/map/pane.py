@@ -134,7 +134,7 @@ class Pane(QWidget):
                 draw.outline(
                     patch.patch.outline, colour, patch.class_name, dashed=True, grips=grips
                 )
-        for number, tile in reversed(hits):
+        for number, tile in reversed([] if layers.legend else hits):  # They would hide the sites.
             colour = theme.MARKS.get(work.query.mark_of(tile) or "", theme.HIT)
             draw.outline(tile.box.corners, colour, str(number + 1), width=1)
         if (hit := self._hits.current) and hit.tile.scene == scene.name:
@@ -161,7 +161,7 @@ class Pane(QWidget):
         return carried.outline if carried else ()
 
     def _select(self, point: Point) -> None:
-        """A click picks the hit under it, or else the training patch. Training tools pick patches."""
+        """Picks the hit that was clicked, or else the patch. Training tools pick only patches."""
 
         def under(patch: Patch) -> bool:
             here = self.scene is not None and patch.scene == self.scene.name

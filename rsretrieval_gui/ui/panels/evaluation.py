@@ -3,6 +3,7 @@
 import json
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
@@ -98,7 +99,8 @@ class EvaluationPanel(QWidget):
         self.reports = reports
         ink, paper = self.palette().text().color().name(), self.palette().base().color().name()
         inked = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color")
-        with rc_context(dict.fromkeys(inked, ink) | {"axes.facecolor": paper}):
+        style: dict[Any, str] = dict.fromkeys(inked, ink) | {"axes.facecolor": paper}
+        with rc_context(style):
             self._canvas.figure.set_facecolor(paper)
             draw(self._canvas.figure, reports)
         self._stack.setCurrentWidget(self._canvas)

@@ -35,7 +35,7 @@ class SensorsPanel(QWidget):
         self.east.setSuffix(" m east")
         self.north.setSuffix(" m north")
         self._reset = dressed(QPushButton("As measured"), clicked=self._forget)
-        hint = "How far the second scene lies from the first. Check it with the swipe (S), and nudge it."
+        hint = "How far the second scene lies from the first. Check it with the swipe (S)."
         self._offsets = QWidget()
         self._offsets.setLayout(
             column(label(hint, "hint"), self.pair, row(self.east, self.north), self._reset, None)

@@ -105,7 +105,7 @@ class SitesPanel(QWidget):
         self._plot.addItem(bars)
         self._plot.addItem(self._line)
         self._line.setBounds((edges[0], edges[-1]))
-        self._layers.set(scenes=scored.washes, legend=(f"{edges[0]:.2f}", f"score {edges[-1]:.2f}"))
+        self._layers.set(scenes=scored.washes, legend=(f"{edges[0]:z.2f}", f"score {edges[-1]:.2f}"))
         self.slider.setEnabled(True)
         self.check.setEnabled(True)
         chosen = self._layers.threshold
