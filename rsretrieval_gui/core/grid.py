@@ -4,17 +4,18 @@ A *window* is a box of cells. Windows travel as an (n, 4) array of col, row, wid
 """
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct
 
 from rsretrieval_gui.core.arrays import Bools, Floats, Ints
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box, Point
 
 
-class Tiling(Struct, frozen=True):
+@dataclass(frozen=True)
+class Tiling:
     """The side of a tile and the step between tiles, in pixels."""
 
     tile: int = 192

@@ -1,14 +1,15 @@
 """Shapes in a scene's source pixels. Pixel (0, 0) spans 0 to 1 on both axes."""
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple, Self
-
-from msgspec import Struct
 
 from rsretrieval_gui.core.errors import RetrievalError
 
 Point = tuple[float, float]
 """(col, row)."""
+FARTHEST = 1e12
+"""No position in pixels lies beyond this, so that any of them fits numpy's integers."""
 
 
 class Box(NamedTuple):
@@ -81,11 +82,19 @@ class Box(NamedTuple):
         )
 
 
-class Patch(Struct, frozen=True):
+@dataclass(frozen=True)
+class Patch:
     """A box or polygon drawn on a scene."""
 
     scene: str
     outline: tuple[Point, ...]
+
+    def __post_init__(self) -> None:
+        numbers = (number for point in self.outline for number in point)
+        if len(self.outline) < 3 or not all(abs(number) < FARTHEST for number in numbers):
+            raise RetrievalError(
+                f"A patch on {self.scene} needs three or more corners, each a position in pixels."
+            )
 
     @classmethod
     def from_box(cls, scene: str, box: Box | tuple[int, int, int, int]) -> Self:
@@ -99,7 +108,8 @@ class Patch(Struct, frozen=True):
         return Box(col, row, math.ceil(max(cols)) - col, math.ceil(max(rows)) - row)
 
 
-class Tile(Struct, frozen=True):
+@dataclass(frozen=True)
+class Tile:
     """A box in a scene: the place of a hit or a mark."""
 
     scene: str

@@ -10,8 +10,6 @@ from pathlib import Path
 from threading import Thread
 from typing import Any, NamedTuple, TypeVar
 
-from platformdirs import user_data_path
-
 from rsretrieval_gui.core.errors import RetrievalError, WeightsUnavailableError
 from rsretrieval_gui.core.files import writing
 from rsretrieval_gui.core.steps import Progress, Steps
@@ -33,6 +31,8 @@ class Weights(NamedTuple):
 
     @property
     def _own_copy(self) -> Path:
+        from platformdirs import user_data_path
+
         return (
             user_data_path("rsretrieval", appauthor=False) / "weights" / f"{self.name}.safetensors"
         )

@@ -24,6 +24,8 @@ class Alignment(NamedTuple):
 
     first: Projection
     second: Projection
+    pairs: int
+    """How many it was fitted on."""
 
     @classmethod
     def fit(cls, first: Floats, second: Floats, weights: Floats | None = None) -> Self:
@@ -49,11 +51,12 @@ class Alignment(NamedTuple):
             Projection(mean, (whitener @ axes * correlations)[:, :DIRECTIONS].astype(np.float32))
             for mean, whitener, axes in zip(means, whiteners, (left, right.T), strict=True)
         )
-        return cls(one, other)
+        return cls(one, other, len(first))
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        return cls(*(Projection(arrays[f"mean{n}"], arrays[f"matrix{n}"]) for n in (1, 2)))
+        first, second = (Projection(arrays[f"mean{n}"], arrays[f"matrix{n}"]) for n in (1, 2))
+        return cls(first, second, int(arrays["pairs"]))
 
     def to_arrays(self) -> Arrays:
         return {
@@ -61,10 +64,16 @@ class Alignment(NamedTuple):
             "matrix1": self.first.matrix,
             "mean2": self.second.mean,
             "matrix2": self.second.matrix,
+            "pairs": np.array(self.pairs),
         }
 
+    @property
+    def detailed(self) -> bool:
+        """Whether it had pairs enough to learn what sets one place apart, and not only its kind."""
+        return self.pairs >= 4 * len(self.first.mean)
+
     def reversed(self) -> "Alignment":
-        return Alignment(self.second, self.first)
+        return Alignment(self.second, self.first, self.pairs)
 
     def cosines(self, first: Floats, second: Floats) -> Floats:
         """(n,) for pairs."""

@@ -20,8 +20,8 @@ class Ranker:
     ) -> None:
         """With `exact_query`, only marks bring in the neighbours.
 
-        That suits a query carried over from another sensor: it is a weak match to everything, so
-        the crowd of its neighbours would drown what is particular about it.
+        That suits a query that a detailed mapping has carried over from another sensor: it is a
+        weak match to everything, so its neighbours would drown what is particular about it.
         """
         if not feedback.uses_marks:
             evidence = evidence._replace(relevant=evidence.relevant[:0], wrong=evidence.wrong[:0])

@@ -80,16 +80,21 @@ def learned(crossing: Crossing) -> Bridge:
             f"add {crossing.source.modality} and {crossing.target.modality} scenes that cover the "
             "same ground, or import a mapping learned in another project"
         )
-    return Bridge("learned", crossing.alignment.first, crossing.alignment.second, exact_query=True)
+    first, second, _ = crossing.alignment
+    return Bridge("learned", first, second, exact_query=crossing.alignment.detailed)
 
 
 def difference(crossing: Crossing) -> Bridge:
-    """CM-CBIR: add to the query the target's composite less the source's, for the query's class."""
+    """CM-CBIR: add to the query the target's composite less the source's, for the query's class.
+
+    That carries over all of the query's departure from its class, though some of it is peculiar to
+    the query's sensor. Under the cosine, which is our metric and not the paper's, half is carried.
+    """
     name = query_class(crossing)
-    source, target = (side.patches()[name] for side in (crossing.source, crossing.target))
+    source, target = (side.patches()[name].composite for side in (crossing.source, crossing.target))
     inside = within(crossing.target.centring, crossing.metric).target
-    shift = target.composite - source.composite
-    return Bridge(f"difference ({name})", lambda vectors: inside(vectors + shift), inside)
+    carried = 0.5 if crossing.metric == "cosine" else 1.0
+    return Bridge(f"difference ({name})", lambda v: inside(target + carried * (v - source)), inside)
 
 
 LEAST_LIKENESS = 0.3

@@ -1,0 +1,73 @@
+"""A project far larger than can be indexed here: real features, mixed at random, with noise."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from benchmarks.inputs import real, scratch
+from rsretrieval_gui.core.arrays import Floats
+from rsretrieval_gui.core.shapes import Box
+from rsretrieval_gui.core.steps import run
+from rsretrieval_gui.engine.project import Project
+from rsretrieval_gui.engine.shortlist import build_codes
+from rsretrieval_gui.imagery import Georef, Scene
+from rsretrieval_gui.search.pooling import Piece
+
+SIDE = 30_720
+"""Ten such scenes hold a million tiles."""
+PATCH = 24
+
+
+def million_tiles(folder: Path) -> Project:
+    with Project(scratch(), create=True) as source:
+        (scene,), _ = source.add(real("scenes/los_angeles_optical.tif"))
+        run(source.index())
+        index = source.catalogue[scene.name]
+        cells = index.vectors(np.array(index.grid.cells.split(1, 1)))[0]
+        cells = cells.reshape(index.grid.cells.height, index.grid.cells.width, -1)
+    project = Project(folder, create=True)
+    project.add_scenes(_invented(scene, number) for number in range(10))
+    random = np.random.default_rng(0)
+    noise = random.standard_normal(cells.shape, np.float32) * cells.std((0, 1)) / 2
+    for index in project.catalogue.indexes.values():
+        for shard in index.missing:
+            index.store(_mixed(cells, noise, shard, random))
+    run(build_codes(project.catalogue))
+    return project
+
+
+def tenfold(project: Project) -> Project:
+    """Nine more copies of each scene, as hard links, since 60 GB may not be at hand."""
+    copies = Project(scratch(), create=True)
+    originals = list(project.catalogue.indexes.values())
+    copies.add_scenes(_invented(originals[0].scene, number) for number in range(100))
+    for number, index in enumerate(copies.catalogue.indexes.values()):
+        index.folder.mkdir(parents=True)
+        for path in originals[number % 10].folder.iterdir():
+            os.link(path, index.folder / path.name)
+    for path in originals[0].folder.parent.glob("codebook-*"):
+        os.link(path, index.folder.parent / path.name)
+    copies.catalogue.indexes = {}
+    return copies
+
+
+def _invented(like: Scene, number: int) -> Scene:
+    name, stamp = f"scene{number}", replace(like.stamp, content=f"{number:032x}")
+    return replace(
+        like, name=name, path=f"/absent/{name}", width=SIDE, height=SIDE, stamp=stamp, georef=Georef()
+    )
+
+
+def _mixed(cells: Floats, noise: Floats, shard: Box, random: np.random.Generator) -> Piece:
+    def pick(source: Floats) -> Floats:
+        row, col = (random.integers(side - PATCH) for side in source.shape[:2])
+        return source[row : row + PATCH, col : col + PATCH]
+
+    mixed = np.empty((shard.height, shard.width, cells.shape[2]), np.float16)
+    for box in shard.split(PATCH, PATCH):
+        share = np.float32(random.uniform(0.5, 1))
+        mixed[box.within(shard)] = share * pick(cells) + (1 - share) * pick(cells) + pick(noise)
+    full = np.full(mixed.shape[:2], 255, np.uint8)
+    return Piece(shard, mixed, full, full * 0)
