@@ -1,7 +1,5 @@
 """The demonstration: a project on the simulated sample, with searches ready to look at."""
 
-from pathlib import Path
-
 from msgspec.structs import replace
 
 from rsretrieval_gui.core.errors import WeightsUnavailableError
@@ -17,8 +15,7 @@ OPTICAL, SAR = "simulated_optical", "simulated_sar"
 
 def prepare_demo(project: Project, side: int = SIDE) -> Steps[list[str]]:
     """Make the sample inside `project` unless it is there, and index it. Returns notes."""
-    if not project.scenes:
-        yield from _furnish(project, project.path / "sample", side)
+    yield from furnish(project, side)
     try:
         report = yield from project.index()
     except WeightsUnavailableError as error:
@@ -28,10 +25,13 @@ def prepare_demo(project: Project, side: int = SIDE) -> Steps[list[str]]:
     return [*report.problems.values(), *report.notes]
 
 
-def _furnish(project: Project, folder: Path, side: int) -> Steps[None]:
+def furnish(project: Project, side: int = SIDE) -> Steps[None]:
+    """Give an empty project the sample, with searches and training patches."""
+    if project.scenes:
+        return
     from rsretrieval_gui.sample import write_sample
 
-    sample = yield from write_sample(folder, side)
+    sample = yield from write_sample(project.path / "sample", side)
     query = Query(patches=(Patch.from_box(OPTICAL, sample.examples("industry")[0]),), top=60)
     searches = {
         "Industry": query,

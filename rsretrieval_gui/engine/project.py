@@ -17,10 +17,10 @@ from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.core.work import Offset, Work, find_offset
 from rsretrieval_gui.engine import aligning, scenes
 from rsretrieval_gui.engine.catalogue import Catalogue, unknown_scene
-from rsretrieval_gui.engine.choices import configured
 from rsretrieval_gui.engine.cluster import extract_on_cluster
 from rsretrieval_gui.engine.indexing import extract_here, index_scenes, require_space
 from rsretrieval_gui.engine.matching import Context
+from rsretrieval_gui.engine.model_check import check_model, trained_extractor
 from rsretrieval_gui.engine.results import Results
 from rsretrieval_gui.engine.searching import search
 from rsretrieval_gui.engine.shortlist import build_codes
@@ -30,6 +30,8 @@ from rsretrieval_gui.features.extractor import EXTRACTORS, Extractor
 from rsretrieval_gui.features.trainable import TRAINABLES
 from rsretrieval_gui.imagery import Kind, Scene, check_source, discover
 from rsretrieval_gui.imagery.scene import Bands
+from rsretrieval_gui.search.transfer import TRANSFERS
+from rsretrieval_gui.storage.documents import to_json
 from rsretrieval_gui.storage.folder import Manifest, ProjectFolder
 from rsretrieval_gui.storage.models import Card, SavedModel, write_model
 from rsretrieval_gui.storage.shards import close_shards
@@ -67,11 +69,12 @@ class Project:
         self.folder = ProjectFolder(self.path, create=create, read_only=read_only)
         self.device_in_use: Device | None = None
         self.notes: list[str] = []
-        """What was found amiss on opening."""
+        """What was found amiss with its models."""
         self._wanted_device = device
         self._statuses: dict[tuple[str, str], Status] = {}
         self._catalogues: dict[tuple[str, Tiling], Catalogue] = {}
-        self._lock = threading.RLock()
+        self._checked: set[Path] = set()
+        self._lock, self._saving = threading.RLock(), threading.Lock()
         try:
             self.manifest, self._work = self.folder.read(Manifest), self.folder.read(Work)
             self.models = self._read_models()
@@ -96,8 +99,17 @@ class Project:
 
     @work.setter
     def work(self, work: Work) -> None:
-        self._work = work  # First, so that an edit that can't be saved yet is saved with the next.
-        self.folder.write(work)
+        self.hold(work)  # First, so that an edit that can't be saved yet is saved with the next.
+        self.save_work()
+
+    def hold(self, work: Work) -> None:
+        """Change `work` in memory only, for a thread that can't wait for the disk."""
+        to_json(work)  # Or one edit that can never be saved would hold up all later ones.
+        self._work = work
+
+    def save_work(self) -> None:
+        with self._saving:
+            self.folder.write(self._work)
 
     def device(self) -> Device:
         if self.device_in_use is None:
@@ -192,6 +204,8 @@ class Project:
         catalogue = self.catalogue
         due = [i for i in catalogue.indexes.values() if i.missing and i.scene.name not in problems]
         require_space(due, self.path)
+        if due and (model := self._features_model(self.manifest.features)):
+            check_model(model, catalogue.extractor, self.device)
         extraction = partial(extract_on_cluster, scheduler or "")
         if due and not scheduler:
             yield Progress("Starting", 0, 0)
@@ -211,10 +225,10 @@ class Project:
 
     def align(self) -> Steps[list[Card]]:
         """Learn the mapping between each two sensors whose scenes overlap, unless it is current."""
-        catalogue, work, cards = self.catalogue, self.work, []
+        (catalogue, work, models), cards = self.context(), []
         for task in aligning.tasks(catalogue):
-            inputs = task.inputs(catalogue, work)
-            if current := [model.card for model in self.models if model.card.inputs == inputs]:
+            wanted = task.name, task.inputs(catalogue, work)
+            if current := [card for card, _ in models if (card.name, card.inputs) == wanted]:
                 cards += current
             elif learned := (yield from aligning.learn(task, catalogue, work)):
                 cards.append(self.save_model(learned[0], learned[1].to_arrays()).card)
@@ -226,10 +240,21 @@ class Project:
         return find_offset((*self.work.offsets, *measured), first, second)
 
     def context(self) -> Context:
-        return Context(self.catalogue, self.work, self.models)
+        """Leaves out a model that turns out to be damaged, and says so in `notes`."""
+        catalogue = self.catalogue
+        for model in self.models:
+            if model.path not in self._checked and _takes(model.card, catalogue.extractor):
+                try:
+                    check_model(model, catalogue.extractor, self.device)
+                    self._checked.add(model.path)
+                except RetrievalError as error:
+                    self.notes.append(str(error))
+                    self.models = tuple(other for other in self.models if other is not model)
+        return Context(catalogue, self.work, self.models)
 
     def search(self, query: Query) -> Results:
         """Rank the tiles of whatever is indexed so far."""
+        _ = TRANSFERS[query.method.transfer or "none"]  # A wrong name fails even if none is needed.
         statuses = {scene.name: self.status(scene) for scene in self.manifest.scenes}
         stale = [name for name, status in statuses.items() if status == "changed"]
         return search(self.context(), query, stale)
@@ -241,6 +266,7 @@ class Project:
         self.folder.require_writable()
         model = SavedModel(card, self.folder.model_path(card.name))
         write_model(model.path, card, arrays)
+        self._checked.discard(model.path)
         self.models = (*(other for other in self.models if other.card.name != card.name), model)
         if card.name == self.manifest.features:
             self._catalogues = {}
@@ -258,10 +284,15 @@ class Project:
         write_model(Path(path), self.model(name).card, self.model(name).arrays())
 
     def import_model(self, path: str | Path) -> Card:
-        model = SavedModel.open(Path(path))
-        name = scenes.free_name(model.card.name, [other.card.name for other in self.models])
-        if model.card.slot == "transfer":  # Or one learned here later would take its place.
-            name = scenes.free_name(f"{model.card.name}, imported", [name])
+        """Under a name of its own. One for other features is kept until the project uses those."""
+        model, extractor = SavedModel.open(Path(path)), self.catalogue.extractor
+        if model.card.slot == "features" or _takes(model.card, extractor):
+            check_model(model, extractor, self.device)
+        name = model.card.name
+        # Or a mapping learned here later would take its place, or it that of built-in features.
+        if model.card.slot == "transfer" or name in EXTRACTORS:
+            name += ", imported"
+        name = scenes.free_name(name, [other.card.name for other in self.models])
         card = replace(model.card, name=name, inputs="", offsets=())
         return self.save_model(card, model.arrays()).card
 
@@ -272,11 +303,13 @@ class Project:
         self.model(name).path.unlink(missing_ok=True)
         self.models = tuple(model for model in self.models if model.card.name != name)
 
+    def _features_model(self, name: str) -> SavedModel | None:
+        found = (m for m in self.models if (m.card.slot, m.card.name) == ("features", name))
+        return next(found, None)
+
     def _extractor(self, name: str, tiling: Tiling) -> Extractor:
-        for model in self.models:
-            if (model.card.slot, model.card.name) == ("features", name):
-                trainable = configured(TRAINABLES, model.card.method, model.card.settings)
-                return trainable.extractor(model.arrays(), tiling)
+        if model := self._features_model(name):
+            return trained_extractor(model, tiling)
         if name in TRAINABLES:
             raise RetrievalError(f"The features '{name}' must be trained in this project first.")
         return EXTRACTORS[name](tiling)
@@ -285,7 +318,7 @@ class Project:
         """Oldest first."""
         models = []
         for path in sorted(
-            self.folder.models.glob("*.safetensors"), key=lambda p: p.stat().st_mtime
+            self.folder.models.glob("*.safetensors"), key=lambda p: p.lstat().st_mtime_ns
         ):
             try:
                 models.append(SavedModel.open(path))
@@ -324,7 +357,7 @@ class Project:
         for done, scene in enumerate(every := self.manifest.scenes):
             progress = Progress("Checking the index", done, len(every))
             if self.status(scene) == "missing":
-                problems[scene.name] = f"{scene.path} is no longer there."
+                problems[scene.name] = f"{scene.path} is no longer there. Locate it, or remove it."
             elif self.status(scene) == "changed":
                 try:
                     self._put(scenes.described_again(scene))
@@ -338,3 +371,8 @@ class Project:
             if index.damaged:
                 notes.append(f"Part of the index of {index.scene.name} was damaged, and rebuilt.")
         return notes
+
+
+def _takes(card: Card, extractor: Extractor) -> bool:
+    """Whether these are codes or a mapping for the vectors of `extractor`."""
+    return card.slot != "features" and card.features == extractor.fingerprint

@@ -1,5 +1,7 @@
 """Starting Qt and showing the window."""
 
+import gc
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -7,11 +9,11 @@ from collections.abc import Sequence
 if sys.platform == "win32":
     import torch  # noqa: F401 - its libraries fail to load once Qt's have.
 
-from pyqtgraph.util.garbage_collector import GarbageCollector
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
+from rsretrieval_gui.ui.parts import dressed
 from rsretrieval_gui.ui.session import explain
 from rsretrieval_gui.ui.theme import RESOURCES
 from rsretrieval_gui.ui.window import MainWindow
@@ -19,19 +21,31 @@ from rsretrieval_gui.ui.window import MainWindow
 
 def launch(paths: Sequence[str], *, demo: bool = False) -> int:
     """Run the window until it is closed, and return the exit status."""
+    # Qt would share each large blit among threads, and wait for them while the cores are busy.
+    os.environ.setdefault("QT_NO_GUI_THREADPOOL", "1")
     application = QApplication(["rsretrieval"])
     application.setOrganizationName("rsretrieval")
     application.setApplicationName("rsretrieval")
     application.setDesktopFileName("rsretrieval")
     application.setWindowIcon(QIcon(str(RESOURCES / "rsretrieval.svg")))
-    # A collection that starts on a worker thread could destroy Qt objects there.
-    collector = GarbageCollector()
+    stay_responsive(application)
     window = MainWindow()
     sys.excepthook = lambda _, error, __: window.session.tell(explain(error))
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: (window.close(), application.quit()))
     window.show()
     QTimer.singleShot(0, window.opening.demo if demo else lambda: window.opening.open(paths))
-    status = application.exec()
-    collector.timer.stop()
-    return status
+    return application.exec()
+
+
+def stay_responsive(application: QApplication) -> None:
+    """Keep Python's own housekeeping from stalling the UI thread."""
+    # Many Qt calls let go of the GIL, and by default each waits 5 ms to get it back from a worker.
+    sys.setswitchinterval(0.0002)
+    # A collection that starts on a worker thread could destroy Qt objects there. A full one is
+    # slow once torch is loaded, so it waits until the analyst turns to another program.
+    gc.disable()
+    dressed(QTimer(application), interval=500, timeout=lambda: gc.collect(1)).start()
+    application.applicationStateChanged.connect(
+        lambda state: state == Qt.ApplicationState.ApplicationInactive and gc.collect()
+    )

@@ -6,16 +6,16 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, QSettings, Signal
-from PySide6.QtWidgets import QInputDialog, QMenu, QWidget
+from PySide6.QtWidgets import QMenu, QWidget
 
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.engine.choices import weights_of
-from rsretrieval_gui.engine.demo import prepare_demo
+from rsretrieval_gui.engine.demo import furnish
 from rsretrieval_gui.engine.homes import demo_home, home_for
 from rsretrieval_gui.imagery import Scene, discover
 from rsretrieval_gui.storage.folder import MANIFEST, is_project
 from rsretrieval_gui.ui.courier import Courier
-from rsretrieval_gui.ui.parts import Action, pick_files, pick_folder
+from rsretrieval_gui.ui.parts import Action, ask_text, pick_files, pick_folder
 from rsretrieval_gui.ui.session import Notice, Session, explain
 
 RECENT = "recent"
@@ -73,13 +73,15 @@ class Opening(QObject):
             self.courier.when_done(self._pool.submit(discover, imagery), self._add)
 
     def demo(self) -> None:
-        def ready(notes: list[str]) -> None:
-            self._session.tell(*notes)
-            self._session.refresh()
-
         if self._session.open(demo_home(), create=True):
-            self._session.cancel("index")
-            self._session.run(prepare_demo, ready, purpose="index")
+            self._session.run(furnish, self._furnished, purpose="sample")
+
+    def close(self) -> None:
+        self.courier.forget_all()
+        self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def _furnished(self, _: None) -> None:
+        self._session.refresh()
 
     def _add(self, future: Future[tuple[list[Scene], list[str]]]) -> None:
         session = self._session
@@ -110,9 +112,7 @@ class Opening(QObject):
             self.open([folder])
 
     def _url(self) -> None:
-        if url := QInputDialog.getText(self._window, "Open URL", "The GeoTIFF's address")[
-            0
-        ].strip():
+        if url := ask_text(self._window, "Open URL", "The GeoTIFF's address"):
             self.open([url])
 
     def _new(self) -> None:
@@ -140,12 +140,15 @@ class Opening(QObject):
             else:
                 self._offer_weights(message)
 
+        use_gabor = partial(self._session.change, lambda project: project.configure("gabor"))
         remedies = (
             ("Choose a folder…", from_folder),
-            (
-                "Use Gabor",
-                partial(self._session.change, lambda project: project.configure("gabor")),
-            ),
+            ("Use Gabor", use_gabor),
             ("Try again", self._session.index),
         )
-        self._session.noticed.emit(Notice(message, remedies))
+        project = self._session.project
+        if project and project.path == demo_home() and project.manifest.features != "gabor":
+            self._session.tell(f"{message} The demo uses the Gabor features.")
+            use_gabor()
+        else:
+            self._session.noticed.emit(Notice(message, remedies))

@@ -19,6 +19,7 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QLabel,
     QLayout,
+    QLineEdit,
     QMessageBox,
     QToolButton,
     QVBoxLayout,
@@ -126,27 +127,30 @@ class Choice(QComboBox):
         super().__init__()
         dressed(self, toolTip=tip, minimumContentsLength=width)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self._values: list[Any] = []
+        self._options: list[tuple[str, Any]] = []
         self.offer(options)
 
     @property
     def value(self) -> Any:
-        return self._values[self.currentIndex()] if self.currentIndex() >= 0 else None
+        return self._options[self.currentIndex()][1] if self.currentIndex() >= 0 else None
 
     def offer(self, options: Iterable[tuple[str, Any]]) -> None:
         """Keeps the current value if it is still among them."""
         options, old = list(options), self.value
+        if options == self._options:  # Refilling would close the list under the analyst's hand.
+            return
+        self._options = options
         with QSignalBlocker(self):
             self.clear()
-            self._values = [value for _, value in options]
             self.addItems([text for text, _ in options])
             self.setCurrentIndex(0)
+        self.view().setMinimumWidth(min(self.view().sizeHintForColumn(0) + 24, 480))
         self.choose(old)
 
     def choose(self, value: Any) -> None:
-        if value in self._values:
+        if value in (values := [value for _, value in self._options]):
             with QSignalBlocker(self):
-                self.setCurrentIndex(self._values.index(value))
+                self.setCurrentIndex(values.index(value))
 
 
 def named(values: Iterable[str]) -> list[tuple[str, Any]]:
@@ -158,16 +162,14 @@ def fill_in(parent: QWidget, title: str, rows: Iterable[tuple[str, QWidget | QLa
     dialog = dressed(QDialog(parent), windowTitle=title, minimumWidth=420)
     form = QFormLayout(dialog)
     for name, field in rows:
-        form.addRow(name, field)
+        form.addRow(name, field) if name else form.addRow(field)
     buttons = QDialogButtonBox(
         QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel
     )
     buttons.accepted.connect(dialog.accept)
     buttons.rejected.connect(dialog.reject)
     form.addRow(buttons)
-    accepted = bool(dialog.exec())
-    dialog.deleteLater()  # Not before the caller has read the fields.
-    return accepted
+    return _accepted(dialog)
 
 
 def confirm(parent: QWidget, question: str) -> bool:
@@ -185,7 +187,6 @@ def plot(along: str) -> pg.PlotWidget:
     made = pg.PlotWidget(background=None, enableMenu=False)
     made.setMouseEnabled(False, False)
     made.hideButtons()
-    made.addLegend(offset=(4, 1), labelTextColor=GREY, verSpacing=-8)
     for side in ("left", "bottom"):
         made.getAxis(side).setPen(GREY)
         made.getAxis(side).setTextPen(GREY)
@@ -195,40 +196,50 @@ def plot(along: str) -> pg.PlotWidget:
     return made
 
 
-def pick_files(parent: QWidget, title: str, kinds: str = "") -> list[Path]:
-    return _remembered(QFileDialog.getOpenFileNames(parent, title, _last_folder(), kinds)[0])
+def ask_text(parent: QWidget, title: str, prompt: str, old: str = "") -> str | None:
+    """None if the analyst cancels."""
+    field = QLineEdit(old)
+    field.selectAll()
+    accepted = fill_in(parent, title, [("", label(prompt)), ("", field)])
+    return field.text().strip() if accepted else None
+
+
+def pick_files(parent: QWidget, title: str) -> list[Path]:
+    return _picked(QFileDialog(parent, title, fileMode=QFileDialog.FileMode.ExistingFiles))
 
 
 def pick_file(parent: QWidget, title: str, kinds: str = "") -> Path | None:
-    return _one(QFileDialog.getOpenFileName(parent, title, _last_folder(), kinds)[0])
+    dialog = QFileDialog(parent, title, "", kinds, fileMode=QFileDialog.FileMode.ExistingFile)
+    return next(iter(_picked(dialog)), None)
 
 
 def pick_folder(parent: QWidget, title: str) -> Path | None:
-    return _one(QFileDialog.getExistingDirectory(parent, title, _last_folder()))
+    dialog = QFileDialog(parent, title, fileMode=QFileDialog.FileMode.Directory)
+    dialog.setOption(QFileDialog.Option.ShowDirsOnly)
+    return next(iter(_picked(dialog)), None)
 
 
 def pick_target(parent: QWidget, title: str, name: str, suffixes: Iterable[str]) -> Path | None:
     """Where to save. The dialog has asked before naming a file that exists."""
     kinds = {f"{suffix[1:].upper()} (*{suffix})": suffix for suffix in suffixes}
-    dialog = QFileDialog(parent, title, _last_folder(), ";;".join(kinds))
+    dialog = QFileDialog(parent, title, "", ";;".join(kinds))
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setDefaultSuffix(next(iter(kinds.values())))
     dialog.filterSelected.connect(lambda kind: dialog.setDefaultSuffix(kinds[kind]))
+    return next(iter(_picked(dialog, name)), None)
+
+
+def _picked(dialog: QFileDialog, name: str = "") -> list[Path]:
+    """Starts in the folder that was used last."""
+    dialog.setDirectory(str(QSettings().value("folder", Path.home())))
     dialog.selectFile(name)
-    chosen = dialog.selectedFiles()[0] if dialog.exec() else ""
-    dialog.deleteLater()
-    return _one(chosen)
+    paths = [Path(chosen) for chosen in dialog.selectedFiles()] if _accepted(dialog) else []
+    if paths:
+        QSettings().setValue("folder", str(paths[0].parent))
+    return paths
 
 
-def _last_folder() -> str:
-    return str(QSettings().value("folder", ""))
-
-
-def _remembered(names: list[str]) -> list[Path]:
-    if names:
-        QSettings().setValue("folder", str(Path(names[0]).parent))
-    return [Path(name) for name in names]
-
-
-def _one(name: str) -> Path | None:
-    return _remembered([name])[0] if name else None
+def _accepted(dialog: QDialog) -> bool:
+    accepted = bool(dialog.exec())
+    dialog.deleteLater()  # Not before the caller has read the fields.
+    return accepted

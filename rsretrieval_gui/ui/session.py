@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from concurrent.futures import CancelledError, Future
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
@@ -64,6 +64,8 @@ class Session(QObject):
         """The long ones, in the order that they will run."""
         self.history = QUndoStack(self)
         self._compute: ComputeThread | None = None
+        self._saver: ThreadPoolExecutor
+        """Saves each edit at once, but off the UI thread: a busy disk is slow to sync."""
         self._courier = Courier(self)
         self._latest: dict[str, Job[Any]] = {}
         self._watch = dressed(QTimer(self), interval=1000, timeout=self._follow_index)
@@ -80,6 +82,10 @@ class Session(QObject):
     @property
     def work(self) -> Work:
         return self.project.work if self.project else Work()
+
+    @property
+    def writable(self) -> bool:
+        return self.project is not None and not self.project.folder.read_only
 
     @property
     def idle(self) -> bool:
@@ -109,6 +115,7 @@ class Session(QObject):
             return False
         self.close()
         self.project, self._compute = project, ComputeThread()
+        self._saver = ThreadPoolExecutor(1, "save")
         self.project_changed.emit()
         self.refresh()
         self.tell(*project.notes)
@@ -120,6 +127,7 @@ class Session(QObject):
             self.closing.emit()
             self._watch.stop()
             self._realign.stop()
+            self._saver.shutdown()
             self._compute.close()
             self._courier.forget_all()
             self.project.close()
@@ -162,6 +170,8 @@ class Session(QObject):
                 self.weights_missing.emit(str(error))
             elif not isinstance(error, CancelledError):
                 (failed or self.tell)(explain(error))
+            elif failed:
+                failed("Cancelled.")
 
         self._courier.when_done(job.future, ended)
         return job
@@ -169,6 +179,11 @@ class Session(QObject):
     def cancel(self, purpose: str) -> None:
         if job := self._latest.pop(purpose, None):
             job.cancel()
+
+    def cancel_long_jobs(self) -> None:
+        for job in self.jobs:
+            if job is not self._latest.get("device"):
+                job.cancel()
 
     def edit(self, description: str, work: Work) -> None:
         """Change the analyst's work, so that it can be undone."""
@@ -190,6 +205,9 @@ class Session(QObject):
         self.models_changed.emit()
         self.search()
         self.index()
+        if self.project and not self.project.device_in_use:
+            # Last, because it loads torch, which a search on stored features need not wait for.
+            self.run(Project.device, purpose="device")
 
     def models_updated(self) -> None:
         self.models_changed.emit()
@@ -199,16 +217,14 @@ class Session(QObject):
         if not self.project or not self.scenes:
             return
         self._follow_index()
-        if not self.project.folder.read_only:
+        if self.writable:
             scheduler = str(QSettings().value(SCHEDULER, ""))
             self.run(lambda project: project.index(scheduler), self._indexed, purpose="index")
             self.run(_build_pyramids, self._pyramids_built, purpose="pyramids")
-            # Finding the device loads torch, which a search on stored features does not wait for.
-            self.run(Project.device, purpose="device")
             self._watch.start()
 
     def align(self) -> None:
-        if self.project and not self.project.folder.read_only:
+        if self.project and self.writable:
             before = self.project.models
             self.run(Project.align, partial(self._aligned, before), purpose="align")
 
@@ -229,18 +245,19 @@ class Session(QObject):
     def _apply(self, work: Work) -> None:
         assert self.project
         old = self.work
-        try:
-            self.project.work = work
-        except NotWritableError:
-            pass  # The analyst was told so on opening.
-        except RetrievalError as error:
-            self.tell(f"{error} Your work is kept in memory, and saved with the next change.")
+        self.project.hold(work)
+        if self.writable:  # Otherwise the analyst was told so on opening.
+            self._courier.when_done(self._saver.submit(self.project.save_work), self._saved)
         self.work_changed.emit()
         teaches = (old.patches, old.offsets) != (work.patches, work.offsets)
         if teaches and len(self.modalities) > 1:
             self._realign.start()
         if old.query != work.query or (teaches and len(self.modalities) > 1):
             self.search()
+
+    def _saved(self, future: Future[None]) -> None:
+        if error := future.exception():
+            self.tell(f"{explain(error)} Your work is in memory, and saved with the next change.")
 
     def _found(self, results: Results | None, problem: str = "") -> None:
         self.results, self.search_problem = results, problem

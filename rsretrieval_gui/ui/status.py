@@ -16,19 +16,16 @@ class Status(QStatusBar):
         self.position, self.job, self.device = (label(wrap=False) for _ in range(3))
         self.device.setToolTip("The device that computes features")
         self._bar = dressed(QProgressBar(), maximumWidth=120, maximumHeight=12, textVisible=False)
-        self.cancel = dressed(QPushButton("Cancel"), clicked=self._cancel)
+        self.cancel = dressed(QPushButton("Cancel"), clicked=session.cancel_long_jobs)
         self.resume = dressed(QPushButton("Resume indexing"), clicked=session.index)
         self.addWidget(self.position)
         for widget in (self.job, self._bar, self.cancel, self.resume, self.device):
             self.addPermanentWidget(widget)
         self.setMinimumHeight(self.cancel.sizeHint().height() + 6)
         dressed(QTimer(self), interval=200, timeout=self._follow).start()
+        session.closing.connect(self.position.clear)
         session.done.connect(lambda text: self.showMessage(text, 8000))
         self._follow()
-
-    def _cancel(self) -> None:
-        for job in self._session.jobs:
-            job.cancel()
 
     def _follow(self) -> None:
         session = self._session
@@ -36,15 +33,15 @@ class Status(QStatusBar):
         for widget in (self.job, self._bar, self.cancel):
             widget.setVisible(job is not None)
         unfinished = any(share < 1 for share in session.indexed.values())
-        self.resume.setVisible(unfinished and not session.jobs)
+        self.resume.setVisible(unfinished and not session.jobs and session.writable)
         if job and (progress := job.progress):
             share = progress.done / progress.total if progress.total else 0
             left = "" if (seconds := job.seconds_left) is None else f", {_duration(seconds)} left"
             self.job.setText(progress.label + f": {share:.0%}{left}" * bool(progress.total))
             self._bar.setMaximum(1000 if progress.total else 0)
             self._bar.setValue(round(1000 * share))
-        device = session.project and session.project.device_in_use
-        self.device.setText(f" {device} " if device else "")
+        device = session.project and (session.project.device_in_use or "Finding the device…")
+        self.device.setText(f" {device or ''} ")
 
 
 def _duration(seconds: float) -> str:

@@ -5,7 +5,6 @@ from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QSlider, QWidget
 
 from rsretrieval_gui.core.shapes import Tile
-from rsretrieval_gui.core.surface import Surface
 from rsretrieval_gui.engine.surfaces import fwm_map, match_maps, network_layers
 from rsretrieval_gui.ui.hits.model import Hits
 from rsretrieval_gui.ui.layers import Layers
@@ -18,7 +17,6 @@ class Heatmaps(QWidget):
     def __init__(self, session: Session, hits: Hits, layers: Layers, parent: QWidget) -> None:
         super().__init__(parent, visible=False)
         self._session, self._hits, self._layers = session, hits, layers
-        self._asked: set[Tile] = set()
         tip = "Show where in each hit the match lies"
         self.toggle = Action(parent, "Heatmap", "fire", "M", tip, self._restart, checkable=True)
         self.kind = Choice(
@@ -27,7 +25,6 @@ class Heatmaps(QWidget):
             width=8,
         )
         self.layer = Choice("The convolutional layer that FWM shows", width=8)
-        self.layer.hide()
         opacity = dressed(
             QSlider(Qt.Orientation.Horizontal), maximum=100, value=round(layers.opacity * 100)
         )
@@ -35,43 +32,53 @@ class Heatmaps(QWidget):
         legend = row(label("weak", "hint", wrap=False), _Bar(), label("strong", "hint", wrap=False))
         self.setLayout(column(row(self.kind, self.layer, "Opacity", opacity), legend))
         opacity.valueChanged.connect(lambda value: layers.set(opacity=value / 100))
-        self.kind.activated.connect(self._choose_kind)
+        self.kind.activated.connect(self._restart)
         self.layer.activated.connect(self._restart)
         session.results_changed.connect(self._follow)
         session.scenes_changed.connect(self._restart)
         hits.modelReset.connect(self._follow)
 
     def want(self, tile: Tile) -> None:
-        """FWM needs a backward pass for each tile, so it is made only for those in view."""
-        if self.toggle.isChecked() and self.kind.value == "fwm" and tile not in self._asked:
-            self._asked.add(tile)
-            layer, asked = self.layer.value, self._asked
+        """FWM needs a backward pass for each tile, so it is made only for those in view.
 
-            def show(surface: Surface) -> None:
-                if asked is self._asked:
-                    self._layers.add_heat([(tile, surface)])
-
-            self._session.run(
-                lambda project: fwm_map(project.catalogue, tile, layer), show, urgent=True
+        One at a time, so that a search never queues behind a whole grid of them. Each that
+        arrives repaints the grid, which asks for the next.
+        """
+        session, layer = self._session, self.layer.value
+        wanted = self.toggle.isChecked() and self.kind.value == "fwm"
+        if wanted and tile not in self._layers.heat and not session.is_running("heat"):
+            session.run(
+                lambda project: [(tile, fwm_map(project.catalogue, tile, layer))],
+                self._layers.add_heat,
+                failed=self._refuse,
+                urgent=True,
+                purpose="heat",
             )
 
-    def _choose_kind(self) -> None:
-        self.layer.setVisible(self.kind.value == "fwm")
-        if self.kind.value == "fwm" and self._session.project:
+    def _restart(self) -> None:
+        shown, fwm = self.toggle.isChecked(), self.kind.value == "fwm"
+        self.setVisible(shown)
+        self.layer.setVisible(fwm)
+        self._session.cancel("heat")
+        self._layers.set(heat={})
+        if shown and fwm and self._session.project:
             self._session.run(
-                lambda p: network_layers(p.catalogue), self._offer_layers, urgent=True
+                lambda project: network_layers(project.catalogue),
+                self._offer_layers,
+                failed=self._refuse,
+                urgent=True,
+                purpose="heat",
             )
-        self._restart()
+        self._follow()
 
     def _offer_layers(self, names: tuple[str, ...]) -> None:
         self.layer.offer(named(reversed(names)))
+        self._layers.changed.emit()
 
-    def _restart(self) -> None:
-        self.setVisible(self.toggle.isChecked())
-        self._asked = set()
-        self._session.cancel("heat")
-        self._layers.set(heat={})
-        self._follow()
+    def _refuse(self, problem: str) -> None:
+        self._session.tell(problem)
+        self.kind.choose("match")
+        self._restart()
 
     def _follow(self) -> None:
         results = self._session.results

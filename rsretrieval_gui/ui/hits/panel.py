@@ -3,21 +3,24 @@
 from functools import partial
 
 from msgspec.structs import replace
-from PySide6.QtCore import QSize, Qt
-from PySide6.QtWidgets import QInputDialog, QWidget
+from PySide6.QtCore import QEvent, QObject, QSize, Qt
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QWidget
 
 from rsretrieval_gui.ui.hits.grid import HitGrid
 from rsretrieval_gui.ui.hits.heatmaps import Heatmaps
 from rsretrieval_gui.ui.hits.model import Hits
 from rsretrieval_gui.ui.hits.preview import Preview
 from rsretrieval_gui.ui.layers import Layers
-from rsretrieval_gui.ui.parts import Action, button, column, label, row
+from rsretrieval_gui.ui.parts import Action, ask_text, button, column, dressed, label, row
 from rsretrieval_gui.ui.pictures import Pictures
 from rsretrieval_gui.ui.session import Session
 
 
 class HitsPanel(QWidget):
-    def __init__(self, session: Session, hits: Hits, layers: Layers, stage: QWidget) -> None:
+    def __init__(
+        self, session: Session, hits: Hits, layers: Layers, stage: QWidget, undo: Action
+    ) -> None:
         """The large preview is shown over `stage`."""
         super().__init__()
         self._session, self._hits, self._stage = session, hits, stage
@@ -28,9 +31,9 @@ class HitsPanel(QWidget):
         self.notes = label(style="note")
         self._example = Preview(self.pictures, 60, in_context=False)
         self._example.setFixedSize(60, 60)
-        self.preview = Preview(self.pictures, 640)
+        self.preview = dressed(Preview(self.pictures, 640), visible=False)
         self.preview.setParent(stage)
-        self.preview.hide()
+        stage.installEventFilter(self)
 
         action = partial(Action, self)
         mark = hits.mark
@@ -54,20 +57,26 @@ class HitsPanel(QWidget):
         self.enlarge = action(
             "Preview", "magnify-scan", "Space", "The hit, large", self._update, checkable=True
         )
-        header = row(self._example, column(None, self.summary, self._detail, None), margin=5)
-        header.setStretch(1, 1)
-        small = (button(each, text=False) for each in (self.clear, self.note, self.enlarge))
-        self._marking = row(button(self.relevant), button(self.wrong), None, *small)
+        header = QWidget()
+        header.setFixedHeight(max(70, 4 * self.fontMetrics().height()))
+        texts = column(None, self.summary, self._detail, None)
+        texts.setSpacing(1)
+        header.setLayout(beside := row(self._example, texts, margin=5))
+        beside.setStretch(1, 1)
+        small = (button(each, text=False) for each in (undo, self.clear, self.note, self.enlarge))
         controls = column(
-            self._marking,
+            self.notes,
+            row(button(self.relevant), button(self.wrong), None, *small),
             row(button(self.refine), button(self.ask), button(self.heatmaps.toggle), None),
             self.heatmaps,
             margin=5,
         )
-        self.setLayout(layout := column(header, self.notes, self.grid, controls))
-        layout.setStretch(2, 1)
+        # Nothing above the grid changes its height, which would move the tile under the cursor.
+        self.setLayout(layout := column(header, self.grid, controls))
+        layout.setStretch(1, 1)
 
         self.grid.painted.connect(self.heatmaps.want)
+        self.preview.clicked.connect(self.enlarge.toggle)
         self.grid.doubleClicked.connect(self.enlarge.toggle)
         self.grid.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         self.grid.addActions([self.relevant, self.wrong, self.clear, self.note, self.enlarge])
@@ -78,8 +87,14 @@ class HitsPanel(QWidget):
     def sizeHint(self) -> QSize:
         return QSize(350, 600)
 
-    def add_button(self, action: Action) -> None:
-        self._marking.insertWidget(3, button(action, text=False))
+    def eventFilter(self, _: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Resize:
+            self.preview.resize(self._stage.size())
+        return False
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Escape:
+            self.enlarge.setChecked(False)
 
     def rank_all(self) -> None:
         self.ask.setChecked(False)
@@ -96,8 +111,7 @@ class HitsPanel(QWidget):
         if hit := self._hits.current:
             work = self._session.work
             old = work.notes.get(hit.tile.id, "")
-            text, accepted = QInputDialog.getText(self, "Note", "A note on this hit", text=old)
-            if accepted:
+            if (text := ask_text(self, "Note", "A note on this hit", old)) is not None:
                 notes = {
                     id: note for id, note in (work.notes | {hit.tile.id: text}).items() if note
                 }
@@ -117,13 +131,14 @@ class HitsPanel(QWidget):
             self._example.display(results.examples[0].scene, results.examples[0].box)
             self._summarise()
         else:
-            self.summary.setText("No hits" if notes else "No query yet")
-            self.summary.setToolTip("")
-            self._detail.setText("Drag a box round an example on the map.")
+            waiting = "Searching…" if session.is_running("search") else "No query yet"
+            self.summary.setText("No hits" if notes else waiting)
+            self._detail.setText("" if notes else "Drag a box round an example on the map.")
         scene = session.scenes.get(hit.tile.scene) if hit else None
-        self.preview.setVisible(self.enlarge.isChecked() and scene is not None)
+        # With nothing to show it goes off, or the next click on a hit would cover the map.
+        self.enlarge.setChecked(self.enlarge.isChecked() and scene is not None)
+        self.preview.setVisible(self.enlarge.isChecked())
         if hit and scene and self.enlarge.isChecked():
-            self.preview.setGeometry(self._stage.rect())
             self.preview.raise_()
             self.preview.display(
                 scene, hit.tile.box, self._hits.describe(hit).replace("\n", "  ·  ")
@@ -145,4 +160,4 @@ class HitsPanel(QWidget):
         marks = f"{len(query.relevant)} relevant, {len(query.wrong)} wrong"
         if not (query.relevant or query.wrong):
             marks = "Mark hits: R relevant, W wrong"
-        self._detail.setText("\n".join([marks, *transfers]))
+        self._detail.setText("\n".join([marks, ", ".join(transfers)]).strip())

@@ -1,7 +1,7 @@
 """A tile at a large size, with the ground round it."""
 
-from PySide6.QtCore import QRectF, QSize
-from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
+from PySide6.QtCore import QRectF, QSize, Signal
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
 from rsretrieval_gui.core.shapes import Box
@@ -13,6 +13,8 @@ from rsretrieval_gui.ui.pictures import Pictures
 
 
 class Preview(QWidget):
+    clicked = Signal()
+
     def __init__(self, pictures: Pictures, side: int, *, in_context: bool = True) -> None:
         super().__init__()
         self._pictures, self._side, self._in_context = pictures, side, in_context
@@ -25,6 +27,9 @@ class Preview(QWidget):
     def display(self, scene: Scene, box: Box, caption: str = "") -> None:
         self._shown = scene, box, caption
         self.update()
+
+    def mousePressEvent(self, _: QMouseEvent) -> None:
+        self.clicked.emit()
 
     def paintEvent(self, _: QPaintEvent) -> None:
         with QPainter(self) as painter:

@@ -65,12 +65,10 @@ class Canvas(pg.GraphicsView):
         self._dragged, self._gesture = False, "pan"
         if event.button() != Qt.MouseButton.LeftButton or not self.shown:
             return
-        grips = self.to_screen.map(polygon_of(self.editable))
-        near = [
-            n for n in range(grips.size()) if (grips.at(n) - place).manhattanLength() < 2 * GRIP
-        ]
+        grips = [self.to_screen.map(QPointF(*point)) for point in self.editable]
+        near = [n for n, grip in enumerate(grips) if (grip - place).manhattanLength() < 2 * GRIP]
         can_edit = (self.tool is Tool.PAN or self.tool.trains) and not self._corners
-        if can_edit and (near or grips.containsPoint(place, Qt.FillRule.OddEvenFill)):
+        if can_edit and (near or encloses(self.editable, self._point(place))):
             self._gesture, self._corner = "edit", near[0] if near else None
         elif self.tool is not Tool.PAN:
             self._gesture = "polygon" if self.tool.polygon else "box"
@@ -156,3 +154,7 @@ class Canvas(pg.GraphicsView):
 
 def polygon_of(outline: tuple[Point, ...]) -> QPolygonF:
     return QPolygonF([QPointF(*point) for point in outline])
+
+
+def encloses(outline: tuple[Point, ...], point: Point) -> bool:
+    return polygon_of(outline).containsPoint(QPointF(*point), Qt.FillRule.OddEvenFill)

@@ -58,10 +58,10 @@ class Decorator:
             painter.drawPolygon(polygon)
         for number in range(polygon.size() * grips):
             painter.fillRect(QRectF(-4, -4, 8, 8).translated(polygon.at(number)), WHITE)
-        # A number fits inside its tile. A name stands above its shape.
+        # A number fits inside its tile. A name stands above its shape, unless it would crowd.
         if text.isdigit() and bounds.width() > 9 * len(text) + 8:
             tag(painter, bounds.topLeft(), text, colour)
-        elif text and not text.isdigit():
+        elif text and not text.isdigit() and (bounds.width() > 28 or not dashed):
             tag(
                 painter,
                 bounds.topLeft() - QPointF(1, painter.fontMetrics().height() + 2),
@@ -105,7 +105,7 @@ class Decorator:
         self.painter.drawText(bar.adjusted(-6, -20, 6, -3), Qt.AlignmentFlag.AlignCenter, text)
 
     def legend(self, low: str, high: str) -> None:
-        bar = QRectF(self.screen.right() - 154, self.screen.bottom() - 19, 140, 8)
+        bar = QRectF(self.screen.right() - 154, 24, 140, 8)
         self.painter.fillRect(bar.adjusted(-6, -17, 6, 4), SHADE)
         colour_bar(self.painter, bar)
         self.painter.setPen(WHITE)

@@ -5,19 +5,19 @@ from functools import partial
 import numpy as np
 from PySide6.QtCore import QEasingCurve, QEvent, QPointF, QRectF, QVariantAnimation, Signal
 from PySide6.QtGui import QActionGroup
-from PySide6.QtWidgets import QApplication, QInputDialog, QSplitter
+from PySide6.QtWidgets import QApplication, QSplitter
 
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.positions import format_position, parse_position
 from rsretrieval_gui.core.shapes import Box, Patch, Point
-from rsretrieval_gui.engine.ground import is_located, locate
+from rsretrieval_gui.engine.ground import bounding_circles, is_located, locate
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.storage.folder import PaneView
 from rsretrieval_gui.ui.hits.model import Hits
 from rsretrieval_gui.ui.layers import Layers
 from rsretrieval_gui.ui.map.pane import Pane
 from rsretrieval_gui.ui.map.tools import Tool, use_shape
-from rsretrieval_gui.ui.parts import Action, Choice, named
+from rsretrieval_gui.ui.parts import Action, Choice, ask_text, named
 from rsretrieval_gui.ui.pictures import Pictures
 from rsretrieval_gui.ui.session import Session
 
@@ -106,19 +106,27 @@ class Maps(QSplitter):
         self._lead(pane)
         if pane.scene != scene:
             self._display(pane, scene)
+            other = self.panes[pane is self.panes[0]]
+            if other.scene and other.scene.modality != scene.modality:
+                self._display(other, self._partner(scene))
+            self._link(pane)
         return pane
 
     def fly_to(self, name: str, box: Box) -> None:
-        if name in self._session.scenes:
+        if scene := self._session.scenes.get(name):
             seen = self.show_scene(name).canvas.view.viewRect()
-            side = CONTEXT * max(box.width, box.height) / min(seen.width(), seen.height())
-            goal = QRectF(QPointF(), seen.size() * side)
+            side = min(CONTEXT * max(box.width, box.height), max(scene.width, scene.height))
+            goal = QRectF(QPointF(), seen.size() * side / min(seen.width(), seen.height()))
             goal.moveCenter(QPointF(*box.centre))
             self._flight.blockSignals(True)
             self._flight.setStartValue(seen)
             self._flight.setEndValue(goal)
             self._flight.blockSignals(False)
             self._flight.start()
+
+    @property
+    def idle(self) -> bool:
+        return self.pictures.idle and self._flight.state() == QVariantAnimation.State.Stopped
 
     @property
     def switches(self) -> dict[str, Action]:
@@ -148,8 +156,7 @@ class Maps(QSplitter):
         if main != first.scene:
             self._display(first, main)
         if main and (not other or (second.isHidden() and other.modality == main.modality)):
-            rest = [scene for scene in scenes.values() if scene is not main]
-            other = max(rest, key=partial(self._fit_as_partner, main), default=None)
+            other = self._partner(main)
             if other and other.modality != main.modality:
                 self.side_by_side.setChecked(True)
         if other != second.scene:
@@ -158,9 +165,14 @@ class Maps(QSplitter):
             action.allow(len(scenes) > 1, "Open a second scene to compare")
             action.setChecked(action.isChecked() and len(scenes) > 1)
 
-    def _fit_as_partner(self, main: Scene, scene: Scene) -> tuple[bool, bool]:
-        centre = self.panes[0].carried([main.box.centre], scene)[0]
-        return scene.modality != main.modality, QRectF(*scene.box).contains(*centre)
+    def _partner(self, main: Scene) -> Scene | None:
+        """The scene to show beside `main`: of another modality if there is one, and the nearest."""
+        rest = [scene for scene in self._session.scenes.values() if scene.name != main.name]
+        rest = [scene for scene in rest if scene.modality != main.modality] or rest
+        if is_located(main) and (located := list(filter(is_located, rest))):
+            centres, _ = bounding_circles([main, *located])
+            return located[np.linalg.norm(centres[1:] - centres[0], axis=1).argmin()]
+        return next(iter(rest), None)
 
     def _display(self, pane: Pane, scene: Scene | None) -> None:
         first, second = self.panes
@@ -237,7 +249,7 @@ class Maps(QSplitter):
     def _drawn(self, pane: Pane, outline: tuple[Point, ...], adding: bool) -> None:
         tool, name = pane.canvas.tool, self.class_choice.value
         if tool.trains and not name:
-            name = QInputDialog.getText(self, "New class", "What does this patch show?")[0].strip()
+            name = ask_text(self, "New class", "What does this patch show?") or ""
         if pane.scene and (name or not tool.trains):
             use_shape(self._session, tool, Patch(pane.scene.name, outline), name, adding)
             if tool is Tool.AREA:
@@ -254,10 +266,7 @@ class Maps(QSplitter):
             self.pointed.emit(f"{place}    col {point[0]:.0f}, row {point[1]:.0f}".strip())
 
     def _go_to(self) -> None:
-        text, accepted = QInputDialog.getText(
-            self, "Go to", "Latitude, longitude (33.94 N 118.21 W)"
-        )
-        if not accepted:
+        if not (text := ask_text(self, "Go to", "Latitude, longitude (33.94 N 118.21 W)")):
             return
         try:
             lonlat = np.array([parse_position(text)])

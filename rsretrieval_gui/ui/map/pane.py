@@ -14,7 +14,7 @@ from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.ui import theme
 from rsretrieval_gui.ui.hits.model import Hits
 from rsretrieval_gui.ui.layers import Layers
-from rsretrieval_gui.ui.map.canvas import Canvas, polygon_of
+from rsretrieval_gui.ui.map.canvas import Canvas, encloses
 from rsretrieval_gui.ui.map.decoration import WHITE, Decorator, tag
 from rsretrieval_gui.ui.map.imagery import Imagery
 from rsretrieval_gui.ui.parts import Choice, column, dressed, row
@@ -136,7 +136,7 @@ class Pane(QWidget):
                 )
         for number, tile in reversed([] if layers.legend else hits):  # They would hide the sites.
             colour = theme.MARKS.get(work.query.mark_of(tile) or "", theme.HIT)
-            draw.outline(tile.box.corners, colour, str(number + 1), width=1)
+            draw.outline(tile.box.corners, colour, str(number + 1))
         if (hit := self._hits.current) and hit.tile.scene == scene.name:
             draw.outline(hit.tile.box.padded(2).corners, WHITE, width=3)
         for example in work.query.patches:
@@ -165,10 +165,7 @@ class Pane(QWidget):
 
         def under(patch: Patch) -> bool:
             here = self.scene is not None and patch.scene == self.scene.name
-            inside = polygon_of(patch.outline).containsPoint(
-                QPointF(*point), Qt.FillRule.OddEvenFill
-            )
-            return here and inside
+            return here and encloses(patch.outline, point)
 
         rows = [number for number, hit in enumerate(self._hits.rows) if under(hit.tile.patch)]
         if rows and not self.canvas.tool.trains:
@@ -181,7 +178,7 @@ class Pane(QWidget):
         work, number = self._session.work, self._layers.selected_patch
         if number is not None:
             old = work.patches[number]
-            new = replace(old, patch=replace(old.patch, outline=outline))
+            new = replace(old, patch=Patch(old.patch.scene, outline))
             self._session.edit("Move a training patch", work.with_patch_replaced(number, new))
 
 

@@ -5,14 +5,23 @@ from collections import Counter
 import qtawesome
 from msgspec.structs import replace
 from PySide6.QtCore import QSignalBlocker, Signal
-from PySide6.QtWidgets import QDoubleSpinBox, QInputDialog, QWidget
+from PySide6.QtWidgets import QDoubleSpinBox, QWidget
 
 from rsretrieval_gui.core.work import TrainingPatch
 from rsretrieval_gui.engine.patch_files import read_patches, write_patches
 from rsretrieval_gui.ui import theme
 from rsretrieval_gui.ui.layers import Layers
 from rsretrieval_gui.ui.panels.listing import Entry, Listing
-from rsretrieval_gui.ui.parts import Action, Choice, button, dressed, pick_file, pick_target, row
+from rsretrieval_gui.ui.parts import (
+    Action,
+    Choice,
+    ask_text,
+    button,
+    dressed,
+    pick_file,
+    pick_target,
+    row,
+)
 from rsretrieval_gui.ui.session import Session
 
 
@@ -79,13 +88,9 @@ class ClassesPanel(Listing):
             with QSignalBlocker(self.weight):
                 self.weight.setValue(work.patches[number].weight)
 
-    def _ask_name(self, title: str, old: str = "") -> str:
-        text, accepted = QInputDialog.getText(self, title, "The class's name", text=old)
-        return text.strip() if accepted else ""
-
     def _add(self) -> None:
         work = self._session.work
-        if name := self._ask_name("New class"):
+        if name := ask_text(self, "New class", "The class's name"):
             classes = tuple(dict.fromkeys((*work.classes, name)))
             self._session.edit("Add a class", replace(work, classes=classes))
             self.select(name)
@@ -93,7 +98,7 @@ class ClassesPanel(Listing):
             self.class_added.emit()
 
     def _rename(self) -> None:
-        if (old := self.name) and (new := self._ask_name("Rename class", old)):
+        if (old := self.name) and (new := ask_text(self, "Rename class", "Its new name", old)):
             self._session.edit("Rename a class", self._session.work.with_class_renamed(old, new))
 
     def _remove(self) -> None:
@@ -112,7 +117,8 @@ class ClassesPanel(Listing):
     def _import(self) -> None:
         def take(read: tuple[list[TrainingPatch], list[str]]) -> None:
             self._session.edit("Import patches", self._session.work.with_patches(read[0]))
-            self._session.tell(f"Imported {len(read[0])} patch(es).", *read[1])
+            self._session.done.emit(f"Imported the training patches: {len(read[0])}")
+            self._session.tell(*read[1])
 
         if path := pick_file(self, "Import patches", "Vectors (*.geojson *.json *.gpkg *.shp)"):
             self._session.run(lambda project: read_patches(path, project.scenes), take, urgent=True)

@@ -6,6 +6,7 @@ from functools import partial
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QActionGroup
 from PySide6.QtWidgets import QStackedWidget, QToolBar, QWidget
+from shiboken6 import delete
 
 from rsretrieval_gui.ui.layers import Layers
 from rsretrieval_gui.ui.parts import Action, dressed
@@ -36,12 +37,18 @@ class Drawer(QStackedWidget):
         }
         for action in self.toggles.values():
             group.addAction(action)
+        session.closing.connect(self._discard)
 
     def sizeHint(self) -> QSize:
         return QSize(600, 210)
 
     def minimumSizeHint(self) -> QSize:
         return QSize(200, 170)
+
+    def _discard(self) -> None:
+        """What the panels show belongs to one project."""
+        while self._built:
+            delete(self._built.popitem()[1])
 
     def _follow(self) -> None:
         name = next((name for name, action in self.toggles.items() if action.isChecked()), None)

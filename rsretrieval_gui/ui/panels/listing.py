@@ -46,7 +46,10 @@ class Listing(QWidget):
         super().__init__()
         self._model = _Entries(self)
         self.view = dressed(
-            QListView(), uniformItemSizes=True, textElideMode=Qt.TextElideMode.ElideRight
+            QListView(),
+            objectName="listing",
+            uniformItemSizes=True,
+            textElideMode=Qt.TextElideMode.ElideRight,
         )
         self.view.setModel(self._model)
         self.view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)

@@ -4,6 +4,7 @@ import qtawesome
 from PySide6.QtWidgets import QComboBox, QLayout, QSpinBox, QWidget
 
 from rsretrieval_gui.engine.layout import own_resolution
+from rsretrieval_gui.export.cards import counted
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.ui.panels.listing import Entry, Listing
 from rsretrieval_gui.ui.parts import Action, confirm, fill_in, label, pick_file, pick_folder, row
@@ -112,10 +113,14 @@ class ScenesPanel(Listing):
 def _size(scene: Scene) -> str:
     if scene.chips:
         return f"{len(scene.chips.files):,} chips"
-    return f"{metres:.2g} m" if (metres := own_resolution(scene)) else "no position"
+    if metres := own_resolution(scene):
+        return f"{metres:.2g} m" if metres < 10 else f"{metres:,.0f} m"
+    return "no position"
 
 
 def _facts(scene: Scene) -> str:
-    shape = f"{scene.width:,} x {scene.height:,} px, {scene.bands} band(s) of {scene.dtype}"
+    shape = (
+        f"{scene.width:,} x {scene.height:,} px, {counted(scene.bands, 'band')} of {scene.dtype}"
+    )
     lines = (scene.path, f"{shape}, {_size(scene)}", scene.date, *scene.notes)
     return "\n".join(filter(None, lines))

@@ -2,10 +2,9 @@
 
 import qtawesome
 from msgspec.structs import replace
-from PySide6.QtWidgets import QInputDialog
 
 from rsretrieval_gui.ui.panels.listing import Entry, Listing
-from rsretrieval_gui.ui.parts import Action
+from rsretrieval_gui.ui.parts import Action, ask_text
 from rsretrieval_gui.ui.session import Session
 
 
@@ -35,10 +34,7 @@ class SearchesPanel(Listing):
     def _save(self) -> None:
         work = self._session.work
         hint = "Its name. Marks that you make from now on are saved with it too."
-        text, accepted = QInputDialog.getText(
-            self, "Save search", hint, text=work.open_search or ""
-        )
-        if accepted and (name := text.strip()):
+        if name := ask_text(self, "Save search", hint, work.open_search or ""):
             searches = work.searches | {name: work.query}
             self._session.edit("Save a search", replace(work, searches=searches, open_search=name))
 

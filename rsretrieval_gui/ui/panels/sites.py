@@ -19,6 +19,7 @@ from rsretrieval_gui.engine.sites import (
     total_area,
 )
 from rsretrieval_gui.engine.surfaces import score_layers
+from rsretrieval_gui.export.cards import counted
 from rsretrieval_gui.export.colours import colour_map
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.ui import theme
@@ -83,9 +84,11 @@ class SitesPanel(QWidget):
                 lambda _: _scoring(results), self._show, purpose="scores", urgent=True
             )
         else:
+            if self._scored:  # Otherwise the layer on the map is another panel's.
+                self._layers.set(scenes={}, sites={}, legend=None)
             self._scored = None
             self._plot.clear()
-            self._layers.set(scenes={}, sites={}, legend=None)
+            self.estimate.clear()
             self.summary.setText("Draw a query to score the whole of each scene.")
         self.slider.setEnabled(self._scored is not None)
         self.check.setEnabled(self._scored is not None)
@@ -105,7 +108,9 @@ class SitesPanel(QWidget):
         self._plot.addItem(bars)
         self._plot.addItem(self._line)
         self._line.setBounds((edges[0], edges[-1]))
-        self._layers.set(scenes=scored.washes, legend=(f"{edges[0]:z.2f}", f"score {edges[-1]:.2f}"))
+        self._layers.set(
+            scenes=scored.washes, legend=(f"{edges[0]:z.2f}", f"score {edges[-1]:.2f}")
+        )
         self.slider.setEnabled(True)
         self.check.setEnabled(True)
         chosen = self._layers.threshold
@@ -127,8 +132,8 @@ class SitesPanel(QWidget):
 
         def show(found: tuple[int, float | None, dict[str, QPainterPath]]) -> None:
             count, area, paths = found
-            size = f", {area / 1e6:,.3g} km²" if area else ""
-            self.summary.setText(f"{count:,} site(s) score {threshold:.2f} or more{size}")
+            size = f", {area / 1e6:,.2f} km²" if area else ""
+            self.summary.setText(f"{counted(count, 'site')} at {threshold:.2f} or more{size}")
             self._layers.set(sites=paths)
 
         self._session.run(

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QWidget
 
 from rsretrieval_gui.core.arrays import Floats
 from rsretrieval_gui.engine.difference import ClassVectors, class_vectors
-from rsretrieval_gui.ui.parts import GREY, Choice, column, label, named, plot, row
+from rsretrieval_gui.ui.parts import Choice, column, label, named, plot, row
 from rsretrieval_gui.ui.session import Session
 
 SOURCE, TARGET, DIFFERENCE, QUERY = "#e8890c", "#2f81f7", "#a371f7", "#2da44e"
@@ -56,28 +56,25 @@ class VectorsPanel(QWidget):
         source, target = self.source.value or "source", self.target.value or "target"
         for each in self.plots:
             each.clear()
-        sides = (source, vectors.source, SOURCE), (target, vectors.target, TARGET)
-        for place, (modality, patches, colour) in enumerate(sides):
+        sides = (
+            (source, vectors.source, SOURCE, "query", vectors.query),
+            (target, vectors.target, TARGET, "transformed query", vectors.transformed),
+        )
+        for place, (modality, patches, colour, name, query) in enumerate(sides):
             for vector in patches.vectors[:12] if patches else ():
                 self._line(place, vector, colour, alpha=70)
-            self._line(place, patches.composite if patches else None, colour, "patches, composite")
-            self.plots[place].setTitle(html.escape(modality), size="9pt", color=GREY)
-        self._line(0, vectors.query, QUERY, "query")
-        self._line(1, vectors.transformed, QUERY, "transformed query")
+            self._line(place, query, QUERY)
+            self._line(place, patches.composite if patches else None, colour)
+            # The title is the legend, so that none covers the curves.
+            title = f"{html.escape(modality)} composite<br><font color={QUERY}>{name}</font>"
+            self.plots[place].setTitle(title, size="8pt", color=colour)
         self._line(2, vectors.difference, DIFFERENCE)
-        self.plots[2].setTitle("modality difference", size="9pt", color=GREY)
-        lacking = [modality for modality, patches, _ in sides if not patches]
+        self.plots[2].setTitle("modality difference", size="8pt", color=DIFFERENCE)
+        lacking = [modality for modality, patches, *_ in sides if not patches]
         self.hint.setText(f"Draw a training patch on {' and '.join(lacking)}." * bool(lacking))
 
-    def _line(
-        self,
-        place: int,
-        vector: Floats | None,
-        colour: str,
-        name: str | None = None,
-        alpha: int = 255,
-    ) -> None:
+    def _line(self, place: int, vector: Floats | None, colour: str, alpha: int = 255) -> None:
         if vector is not None:
             pen = QColor(colour)
             pen.setAlpha(alpha)
-            self.plots[place].plot(vector, pen=pg.mkPen(pen), name=name)
+            self.plots[place].plot(vector, pen=pg.mkPen(pen))
