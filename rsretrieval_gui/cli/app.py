@@ -1,5 +1,6 @@
 """The `rsretrieval` command."""
 
+import io
 import os
 import sys
 from importlib.metadata import version
@@ -40,6 +41,8 @@ def main(arguments: list[str] | None = None) -> None:
     # By default torch's idle threads spin for milliseconds, which on a busy machine starves the
     # very thread that they wait for.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A Windows pipe can't carry every scene's name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     arguments = sys.argv[1:] if arguments is None else arguments
     if arguments == ["--version"]:
         print(version("rsretrieval"))
@@ -53,4 +56,7 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(1)
     except RetrievalError as error:
         say(f"Error: {error}")
+        sys.exit(1)
+    except OSError as error:
+        say(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")
         sys.exit(1)

@@ -56,6 +56,11 @@ def evaluate(
     from rsretrieval_gui.features.device import choose_device
 
     if plot:
+        from rsretrieval_gui.engine.evaluation.plots import check_plot, save_plot
+        from rsretrieval_gui.engine.exporting import check_place
+
+        check_plot(plot)
+        check_place(plot)
         require_free(plot, overwrite)
     chosen = parse_settings(settings)
     lengths: list[int | None] = [*bits] if bits else [None]
@@ -78,11 +83,9 @@ def evaluate(
         evaluation.evaluate(source, trials, device=partial(choose_device, device))
     )
     answer = reports[0] | ({"runs": reports} if len(reports) > 1 else {})
-    show(as_json, answer, "\n\n".join(map(_text, reports)))
     if plot:
-        from rsretrieval_gui.engine.evaluation.plots import save_plot
-
         save_plot(plot, reports)
+    show(as_json, answer, "\n\n".join(map(_text, reports)))
 
 
 def _text(report: dict[str, Any]) -> str:

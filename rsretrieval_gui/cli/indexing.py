@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rsretrieval_gui.cli.console import DeviceName, Json, ProjectPath, say, show, with_progress
-from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.core.errors import RetrievalError, WeightsUnavailableError
 from rsretrieval_gui.core.grid import Tiling
 
 if TYPE_CHECKING:
@@ -50,19 +50,25 @@ def index(
         tiling = project.manifest.tiling
         if preset:
             features, tiling = features or find_preset(preset).features, find_preset(preset).tiling
-        if tile or stride:
-            tiling = Tiling(tile or tiling.tile, stride or (tile or tiling.tile) // 2)
+        if tile is not None or stride is not None:
+            tile = tiling.tile if tile is None else tile
+            tiling = Tiling(tile, max(8, tile // 2) if stride is None else stride)
         if device:
             project.device()
+        before, manifest = project.scenes, project.manifest
         project.configure(features, tiling)
-        before = project.scenes
         added = project.add_scenes(found)
         for scene in added if modality else ():
             project.change_scene(scene.name, modality=modality)
         say(*(f"{scene.name}: {note}" for scene in added for note in scene.notes))
         say(*(message for message in skipped if message not in refused))
-        report = with_progress(project.index(scheduler))
-        say(*report.notes)
+        try:
+            report = with_progress(project.index(scheduler))
+        except WeightsUnavailableError:
+            if before:  # What could be searched until now still can.
+                project.configure(manifest.features, manifest.tiling)
+            raise
+        say(*project.notes, *report.notes)
         for name, problem in report.problems.items():
             if paths and name not in (scene.name for scene in added):
                 say(problem)

@@ -100,6 +100,8 @@ def search(
         raise RetrievalError("Say with --scene which scene the pixels are of.")
     if not (box or polygon or image or saved):
         raise RetrievalError("Give the example: --scene and --box, or --image, or --saved.")
+    if threshold is not None and not math.isfinite(threshold):
+        raise RetrievalError(f"The threshold must be a number, not {threshold}.")
     patches = [Patch.from_box(scene or "", Box.parse(text)) for text in box or ()]
     patches += [_parse_polygon(scene or "", text) for text in polygon or ()]
     targets = _targets(exports or [], overwrite)
@@ -136,8 +138,8 @@ def search(
         query = query.marked("wrong", *map(Tile.from_id, wrong or ()))
         results = _search_whole(project, query, device)
         if save:
-            project.work = replace(project.work, searches=project.work.searches | {save: query})
-        say(*results.notes)
+            project.work = project.work.with_search(save, query)
+        say(*project.notes, *results.notes, *_moved(project))
         hits = [hit.to_json() for hit in results.hits]
         questions = [hit.tile.id for hit in results.questions]
         answer: dict[str, Any] = {"results": hits, "ask": questions, "notes": results.notes}
@@ -162,11 +164,9 @@ def _parse_polygon(scene: str, text: str) -> Patch:
     try:
         numbers = [float(part) for part in text.replace(",", " ").split()]
         outline = tuple(zip(numbers[::2], numbers[1::2], strict=True))
-        if len(outline) < 3 or not all(map(math.isfinite, numbers)):
-            raise ValueError
-    except ValueError:
+        return Patch(scene, outline)
+    except (ValueError, RetrievalError):
         raise RetrievalError(f"'{text}' is not a polygon: give three or more COL,ROW.") from None
-    return Patch(scene, outline)
 
 
 def _saved(project: "Project", name: str) -> Query:
@@ -202,6 +202,15 @@ def _search_whole(project: "Project", query: Query, device: str | None) -> "Resu
     with writer as mending:
         say(*with_progress(mending.index()).notes)
         return mending.search(query)
+
+
+def _moved(project: "Project") -> list[str]:
+    return [
+        f"{scene.path} is no longer there. Say where it is with: rsretrieval scenes PROJECT "
+        f'"{scene.name}" --locate PATH'
+        for scene in project.scenes.values()
+        if project.status(scene) == "missing"
+    ]
 
 
 def _count_sites(results: "Results", threshold: float) -> dict[str, Any]:

@@ -108,7 +108,8 @@ def models(
             project.export_model(*export, overwrite=overwrite)
         if remove:
             project.remove_model(remove)
-        cards = [model.card for model in project.models]
+        cards = [model.card for model in project.context().models]
+        say(*project.notes)
     text = "\n".join(map(_line, cards)) or "No models."
     show(as_json, {"models": [_summary(card) for card in cards]}, text)
 

@@ -13,6 +13,9 @@ from rsretrieval_gui.core.arrays import Bools, Floats, Ints
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box, Point
 
+SLACK = 0.51
+"""In pixels. Cells' edges are rounded to whole pixels, which must not pull in another cell."""
+
 
 @dataclass(frozen=True)
 class Tiling:
@@ -40,8 +43,11 @@ class Grid(NamedTuple):
     @property
     def cells(self) -> Box:
         """All cells. Those on the right and bottom edges may reach past the scene."""
-        cols, rows = self.width / self.cell_width, self.height / self.cell_height
-        return Box(0, 0, math.ceil(cols - 1e-6), math.ceil(rows - 1e-6))
+        cols, rows = (
+            (self.width - SLACK) / self.cell_width,
+            (self.height - SLACK) / self.cell_height,
+        )
+        return Box(0, 0, math.ceil(cols), math.ceil(rows))
 
     def to_cells(self, points: Floats) -> Floats:
         """(n, 2) source positions as fractional cell positions."""
@@ -65,11 +71,10 @@ class Grid(NamedTuple):
 
     def window(self, box: Box) -> Box:
         """The smallest window that holds the part of `box` inside the scene."""
-        slack = 0.51  # `span` rounds to whole pixels, which must not pull in another cell.
-        col = max(0, math.floor((box.col + slack) / self.cell_width))
-        row = max(0, math.floor((box.row + slack) / self.cell_height))
-        right = min(self.cells.width, math.ceil((box.right - slack) / self.cell_width))
-        bottom = min(self.cells.height, math.ceil((box.bottom - slack) / self.cell_height))
+        col = max(0, math.floor((box.col + SLACK) / self.cell_width))
+        row = max(0, math.floor((box.row + SLACK) / self.cell_height))
+        right = min(self.cells.width, math.ceil((box.right - SLACK) / self.cell_width))
+        bottom = min(self.cells.height, math.ceil((box.bottom - SLACK) / self.cell_height))
         col, row = min(col, self.cells.width - 1), min(row, self.cells.height - 1)
         return Box(col, row, max(1, right - col), max(1, bottom - row))
 

@@ -1,11 +1,13 @@
 """The analyst's own work: all that can't be computed again. Every edit makes a new value."""
 
+import math
 from collections.abc import Callable, Iterable
 from typing import Annotated, Self
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.query import Query
 from rsretrieval_gui.core.shapes import Patch, Tile
 
@@ -23,6 +25,13 @@ class Offset(Struct, frozen=True):
     second: str
     east: float = 0.0
     north: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not math.hypot(self.east, self.north) < 1e6:
+            raise RetrievalError(
+                f"{self.east}, {self.north} is not an offset in metres between {self.first} and "
+                f"{self.second}."
+            )
 
 
 def find_offset(offsets: Iterable[Offset], first: str, second: str) -> Offset | None:
@@ -54,6 +63,11 @@ class Work(Struct, frozen=True, kw_only=True, omit_defaults=True):
         if kept and self.open_search is not None:
             return replace(self, query=query, searches=self.searches | {self.open_search: query})
         return replace(self, query=query, open_search=None)
+
+    def with_search(self, name: str, query: Query) -> Self:
+        """With `query` saved as `name`. If that search is open, the open query follows it."""
+        opened = query if name == self.open_search else self.query
+        return replace(self, query=opened, searches=self.searches | {name: query})
 
     def with_patches(self, patches: Iterable[TrainingPatch]) -> Self:
         """With `patches` added, and their classes. A patch that is here already is not doubled."""

@@ -39,7 +39,7 @@ def extract_on_cluster(address: str, tasks: list[Task]) -> Advances:
             raise
         except Exception as error:  # Dask passes on whatever ended a worker or a connection.
             raise RetrievalError(
-                f"The cluster at {address} failed: {error or type(error).__name__}. What is "
+                f"The cluster at {address} failed: {str(error) or type(error).__name__}. What is "
                 "indexed so far is kept."
             ) from error
         finally:
@@ -49,11 +49,13 @@ def extract_on_cluster(address: str, tasks: list[Task]) -> Advances:
 def _connect(address: str) -> Any:
     try:
         from distributed import Client
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise RetrievalError(
             "Indexing on a cluster needs Dask: install rsretrieval with its 'cluster' extra."
         ) from None
     try:
+        get_address_host_port(address)  # A client that fails on the address's form hangs on exit.
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise RetrievalError(f"No Dask scheduler answers at {address}.") from error

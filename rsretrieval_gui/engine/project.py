@@ -280,8 +280,11 @@ class Project:
         raise RetrievalError(f"The project has no model '{name}'. Its models: {known}.")
 
     def export_model(self, name: str, path: str | Path, *, overwrite: bool = False) -> None:
-        require_free(Path(path), overwrite)
-        write_model(Path(path), self.model(name).card, self.model(name).arrays())
+        model, path = self.model(name), Path(path)
+        if path.suffix.lower() != ".safetensors":  # So it can never replace imagery or the work.
+            raise RetrievalError(f"Could not write {path}: a model's file ends in .safetensors.")
+        require_free(path, overwrite)
+        write_model(path, model.card, model.arrays())
 
     def import_model(self, path: str | Path) -> Card:
         """Under a name of its own. One for other features is kept until the project uses those."""

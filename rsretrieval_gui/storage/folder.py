@@ -16,6 +16,7 @@ from rsretrieval_gui.core.grid import Tiling
 from rsretrieval_gui.core.work import Work
 from rsretrieval_gui.features.extractor import DEFAULT_EXTRACTOR
 from rsretrieval_gui.imagery import Scene
+from rsretrieval_gui.storage.documents import to_json
 
 FORMAT = 1
 MANIFEST = "project.json"
@@ -92,16 +93,14 @@ class ProjectFolder:
     def read(self, kind: type[Document]) -> Document:
         path = self.path / _FILES[kind]
         try:
-            return msgspec.json.decode(path.read_bytes(), type=kind)
-        except FileNotFoundError:
-            return kind()
-        except (OSError, msgspec.DecodeError) as error:
-            raise RetrievalError(f"{path} can't be read: {error}.") from error
+            return msgspec.json.decode(path.read_bytes(), type=kind) if path.is_file() else kind()
+        except (OSError, msgspec.DecodeError, UnicodeDecodeError, RetrievalError) as error:
+            raise RetrievalError(f"{path} can't be read: {str(error).rstrip('.')}.") from error
 
     def write(self, document: Struct) -> None:
         self.require_writable()
         with writing(self.path / _FILES[type(document)]) as draft:
-            draft.write_bytes(msgspec.json.format(msgspec.json.encode(document), indent=1))
+            draft.write_bytes(msgspec.json.format(to_json(document), indent=1))
 
     def require_writable(self) -> None:
         if self.read_only:
@@ -131,7 +130,9 @@ class ProjectFolder:
             folders += [top, *(Path(at, name) for at, names, _ in os.walk(top) for name in names)]
         for path in (*folders, Path(self._lock.lock_file)):
             if path.is_symlink():
-                raise NotWritableError(f"{path} is a link, which could lead out of the project.")
+                raise RetrievalError(
+                    f"{path} is a link, which could lead out of the project. Remove it."
+                )
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             self._lock.acquire()

@@ -1,11 +1,11 @@
 """Trained models: safetensors files that carry their own description."""
 
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
-from msgspec import Struct
+from msgspec import Meta, Struct
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
@@ -13,13 +13,14 @@ from rsretrieval_gui.core.arrays import Arrays
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.files import writing
 from rsretrieval_gui.core.work import Offset
+from rsretrieval_gui.storage.documents import to_json
 
 CARD_KEY = "rsretrieval"
 
 
 class Sensor(Struct, frozen=True):
     modality: str
-    resolution: float | None = None
+    resolution: Annotated[float, Meta(gt=0)] | None = None
     """Ground metres per pixel, where known."""
 
     def __str__(self) -> str:
@@ -64,12 +65,15 @@ class SavedModel(NamedTuple):
             raise RetrievalError(f"{path} is not an rsretrieval model, or is damaged.") from error
 
     def arrays(self) -> Arrays:
-        with safe_open(self.path, "numpy") as file:
-            return file.get_tensors()
+        try:
+            with safe_open(self.path, "numpy") as file:
+                return file.get_tensors()
+        except (OSError, SafetensorError, TypeError, AttributeError) as error:
+            raise RetrievalError(f"{self.path} is missing or damaged.") from error
 
 
 def write_model(path: Path, card: Card, arrays: Arrays) -> None:
     contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    content = save(contiguous, {CARD_KEY: msgspec.json.encode(card).decode()})
+    content = save(contiguous, {CARD_KEY: to_json(card).decode()})
     with writing(path, parents=True) as draft:
         draft.write_bytes(content)

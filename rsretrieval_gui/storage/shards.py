@@ -5,10 +5,12 @@ import mmap
 import zlib
 from functools import lru_cache
 from pathlib import Path
+from threading import Lock
 from typing import NamedTuple
 
 import h5py
 import numpy as np
+from cachetools import LRUCache, cached
 
 from rsretrieval_gui.core.arrays import Arrays
 from rsretrieval_gui.core.errors import RetrievalError
@@ -16,6 +18,8 @@ from rsretrieval_gui.core.files import writing
 
 OPEN_SHARDS = 128
 """A map holds a file handle, and macOS allows a process 256."""
+MAPPED_BYTES = 1 << 30
+"""Pages that were read through a map count as this process's memory until it is closed."""
 
 
 class DamagedShardError(RetrievalError):
@@ -71,7 +75,11 @@ def _datasets(path: Path, version: object) -> dict[str, _Dataset]:
         }
 
 
-@lru_cache(maxsize=OPEN_SHARDS)
+def _cost(arrays: Arrays) -> int:
+    return max(sum(array.nbytes for array in arrays.values()), MAPPED_BYTES // OPEN_SHARDS)
+
+
+@cached(LRUCache(MAPPED_BYTES, _cost), lock=Lock())
 def _mapped(path: Path, version: object) -> Arrays:
     with path.open("rb") as file:
         memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)

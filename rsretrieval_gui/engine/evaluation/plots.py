@@ -59,12 +59,16 @@ def draw(figure: Figure, reports: Sequence[Report]) -> None:
         axes.legend(fontsize="x-small")
 
 
-def save_plot(path: Path, reports: Sequence[Report]) -> None:
-    figure = Figure(dpi=120)
-    if path.suffix[1:].lower() not in figure.canvas.get_supported_filetypes():
+def check_plot(path: Path) -> None:
+    if path.suffix[1:].lower() not in Figure().canvas.get_supported_filetypes():
         raise RetrievalError(
             f"{path} is not a kind of picture that can be drawn. Use .png or .pdf."
         )
+
+
+def save_plot(path: Path, reports: Sequence[Report]) -> None:
+    check_plot(path)
+    figure = Figure(dpi=120)
     draw(figure, reports)
     figure.set_size_inches(4.6 * len(figure.axes), 4.4)
     with writing(path) as draft:
