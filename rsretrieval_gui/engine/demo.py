@@ -8,6 +8,7 @@ from rsretrieval_gui.core.shapes import Patch
 from rsretrieval_gui.core.steps import Steps
 from rsretrieval_gui.core.work import TrainingPatch
 from rsretrieval_gui.engine.project import Project
+from rsretrieval_gui.storage.folder import PaneView, View
 
 SIDE = 3072
 OPTICAL, SAR = "simulated_optical", "simulated_sar"
@@ -50,4 +51,7 @@ def furnish(project: Project, side: int = SIDE) -> Steps[None]:
     ]
     work = replace(project.work, query=query, searches=searches, open_search="Industry")
     project.work = work.with_patches(patches)
+    # A corner that holds the query and some hits, close enough to make out the buildings.
+    corner = (PaneView(name, 0, 0, 0.4 * side, 0.64 * side) for name in (OPTICAL, SAR))
+    project.folder.write(View(tuple(corner), ("Side by side",)))
     project.add(sample.optical, sample.sar)

@@ -26,6 +26,7 @@ def show_walkthrough(window: QWidget) -> None:
     folders = Path(str(RESOURCES), "docs"), Path(__file__).parents[2] / "docs"
     browser = QTextBrowser(openExternalLinks=True)
     browser.setSource(QUrl.fromLocalFile(next(filter(Path.is_dir, folders)) / "walkthrough.md"))
+    browser.document().setDocumentMargin(16)
     _show(window, "Walk-through", browser)
 
 
@@ -33,5 +34,5 @@ def _show(window: QWidget, title: str, page: QWidget) -> None:
     dialog = dressed(QDialog(window), windowTitle=title)
     dialog.setLayout(column(page))
     dialog.finished.connect(dialog.deleteLater)
-    dialog.resize(980, 680)
+    dialog.resize(1010, 680)
     dialog.show()

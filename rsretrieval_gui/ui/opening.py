@@ -73,14 +73,17 @@ class Opening(QObject):
             self.courier.when_done(self._pool.submit(discover, imagery), self._add)
 
     def demo(self) -> None:
-        if self._session.open(demo_home(), create=True):
-            self._session.run(furnish, self._furnished, purpose="sample")
+        if self._session.open(demo_home(), create=True) and not self._session.scenes:
+            self._session.done.emit("Making the sample…")
+            self._session.run(furnish, self._furnished, ahead=True, purpose="sample")
 
     def close(self) -> None:
         self.courier.forget_all()
         self._pool.shutdown(wait=False, cancel_futures=True)
 
     def _furnished(self, _: None) -> None:
+        self._session.done.emit("")
+        self._session.project_changed.emit()
         self._session.refresh()
 
     def _add(self, future: Future[tuple[list[Scene], list[str]]]) -> None:

@@ -166,7 +166,7 @@ class Session(QObject):
                 del self._latest[purpose]
             if (error := future.exception()) is None:
                 then(future.result())
-            elif isinstance(error, WeightsUnavailableError):
+            elif isinstance(error, WeightsUnavailableError) and not failed:
                 self.weights_missing.emit(str(error))
             elif not isinstance(error, CancelledError):
                 (failed or self.tell)(explain(error))

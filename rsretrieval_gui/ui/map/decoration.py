@@ -72,7 +72,7 @@ class Decorator:
     def path(self, path: QPainterPath, colour: QColor) -> None:
         self.painter.save()
         self.painter.setTransform(self.to_screen)
-        pen = QPen(colour, 1)  # Wider pens make thousands of outlines slow to pan.
+        pen = QPen(colour, 2 if path.elementCount() < 3000 else 1)  # A wide pen is slow.
         pen.setCosmetic(True)
         self.painter.strokePath(path, pen)
         self.painter.restore()

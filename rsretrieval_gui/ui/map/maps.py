@@ -55,6 +55,8 @@ class Maps(QSplitter):
         session.scenes_changed.connect(self._follow_scenes)
         session.pyramids_changed.connect(self._reload)
         session.work_changed.connect(lambda: self.class_choice.offer(named(session.work.classes)))
+        for signal in (session.work_changed, session.models_changed):  # Either holds offsets.
+            signal.connect(lambda: self._link(self._leader))
         hits.visited.connect(lambda tile: self.fly_to(tile.scene, tile.box))
 
     def _make_actions(self) -> None:
@@ -77,7 +79,7 @@ class Maps(QSplitter):
         )
         self.grid = toggle("Tile grid", "grid", "G", "Show the tiles", self._show_grid)
         self.view_actions = [
-            Action(self, "Whole scene", "fit-to-screen-outline", "F", "Zoom out", self._fit),
+            Action(self, "Whole scene", "fit-to-screen-outline", "F", "Zoom out", self.fit),
             Action(
                 self, "Zoom in", "magnify-plus-outline", "+", "Closer", partial(self._zoom, 0.5)
             ),
@@ -117,7 +119,10 @@ class Maps(QSplitter):
             seen = self.show_scene(name).canvas.view.viewRect()
             side = min(CONTEXT * max(box.width, box.height), max(scene.width, scene.height))
             goal = QRectF(QPointF(), seen.size() * side / min(seen.width(), seen.height()))
-            goal.moveCenter(QPointF(*box.centre))
+            # As near the middle as it can be without showing more than need be outside the scene.
+            whole, half = np.array(scene.box[2:]), np.array(goal.size().toTuple()) / 2
+            margin = np.minimum(half, whole / 2)
+            goal.moveCenter(QPointF(*np.clip(box.centre, margin, whole - margin)))
             self._flight.blockSignals(True)
             self._flight.setStartValue(seen)
             self._flight.setEndValue(goal)
@@ -230,7 +235,7 @@ class Maps(QSplitter):
     def _fly(self, seen: QRectF) -> None:
         self._leader.canvas.view.setRange(seen, padding=0)
 
-    def _fit(self) -> None:
+    def fit(self) -> None:
         self._flight.stop()
         for pane in sorted(self.panes, key=lambda pane: pane is self._leader):
             pane.fit()
@@ -279,4 +284,4 @@ class Maps(QSplitter):
             ):
                 self.fly_to(scene.name, Box(round(point[0]), round(point[1]), 0, 0).padded(64))
                 return
-        self._session.tell(f"No scene covers {format_position(tuple(lonlat[0]))}.")
+        self._session.tell(f"No scene covers {format_position(tuple(lonlat[0].tolist()))}.")

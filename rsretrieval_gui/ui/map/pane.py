@@ -41,7 +41,8 @@ class Pane(QWidget):
         self.canvas.clicked.connect(self._select)
         self.canvas.edited.connect(self._reshape)
         self.canvas.view.sigRangeChanged.connect(self._place_swipe)
-        self.slider.valueChanged.connect(self._place_swipe)
+        for signal in (self.slider.valueChanged, session.work_changed, session.models_changed):
+            signal.connect(self._place_swipe)
         for signal in (session.work_changed, layers.changed, hits.changed, pictures.arrived):
             signal.connect(self._redraw)
 

@@ -30,7 +30,8 @@ class Drawer(QStackedWidget):
         self._built: dict[str, QWidget] = {}
         self.tabs = QToolBar(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self.tabs.setIconSize(QSize(16, 16))
-        group = QActionGroup(self, exclusionPolicy=QActionGroup.ExclusionPolicy.ExclusiveOptional)
+        group = QActionGroup(self)
+        group.setExclusionPolicy(QActionGroup.ExclusionPolicy.ExclusiveOptional)
         self.toggles = {
             name: Action(self.tabs, name, icon, f"Alt+{number}", tip, self._follow, checkable=True)
             for number, (name, (icon, tip)) in enumerate(PANELS.items(), 1)

@@ -88,7 +88,7 @@ class TrainingPanel(QWidget):
             self._job = self._session.run(
                 lambda project: train(project, learner.name, settings, folder),
                 self._trained,
-                failed=self.message.setText,
+                failed=self._ended,
             )
             self.train.setText("Cancel")
             self._timer.start()
@@ -96,16 +96,18 @@ class TrainingPanel(QWidget):
     def _follow(self) -> None:
         if job := self._job:
             self._curve.setData(list(job.losses))
-            if job.future.done():
-                self._job = None
-                self._timer.stop()
-                self.train.setText("Train")
+
+    def _ended(self, message: str) -> None:
+        self._follow()
+        self._job = None
+        self._timer.stop()
+        self.train.setText("Train")
+        self.message.setText(message)
 
     def _trained(self, card: Card) -> None:
-        self._follow()
+        self._ended(f"Trained {card.name} in {card.scores['seconds']:.1f} s.")
         self._session.models_updated()
         self.models.select(card.name)
-        self.message.setText(f"Trained {card.name} in {card.scores['seconds']:.1f} s.")
         if self._session.project and card.name == self._session.project.manifest.features:
             self._session.refresh()
 

@@ -1,0 +1,169 @@
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QCheckBox, QComboBox
+from ui.analyst import OPTICAL, SAR
+
+from rsretrieval_gui.core.shapes import Box
+from rsretrieval_gui.engine.exporting import FORMATS
+
+
+def test_an_optical_example_finds_its_class_in_sar(searcher, sample):
+    searcher.choose(searcher.window.asking.within, "all sar")
+    searcher.wait()
+    assert {(hit.tile.scene, hit.transfer) for hit in searcher.hits.rows} == {(SAR, "learned")}
+    assert sample.class_at(searcher.tiles[0].box) == "suburb"
+
+
+def test_polygon_added_and_image_queries(analyst, example, sample, tmp_path):
+    analyst.press("P")
+    for corner in example.corners[:3]:
+        analyst.click_map(OPTICAL, corner)
+    analyst.click_map(OPTICAL, example.corners[2], double=True)
+    analyst.press("B")
+    analyst.draw(OPTICAL, sample.examples("suburb")[1], Qt.KeyboardModifier.ShiftModifier)
+    analyst.wait()
+    assert [len(patch.outline) for patch in analyst.query.patches] == [3, 4]
+    assert sample.class_at(analyst.tiles[0].box) == "suburb"
+
+    scene = analyst.session.scenes[OPTICAL]
+    picture = analyst.window.results.pictures.thumbnail
+    analyst.until(lambda: picture(scene, example, example.width))
+    picture(scene, example, example.width).save(str(tmp_path / "example.png"))
+    analyst.will_pick(tmp_path / "example.png")
+    analyst.press("Ctrl+I")
+    analyst.wait()
+    assert analyst.query.patches == ()
+    assert analyst.tiles[0].box.intersection(example)
+
+    analyst.press("Ctrl+L")
+    assert analyst.tiles == []
+
+
+def test_several_hits_are_marked_at_once_and_cleared(searcher):
+    tiles = searcher.tiles
+    searcher.click_row(searcher.grid, 0)
+    searcher.click_row(searcher.grid, 2, Qt.KeyboardModifier.ControlModifier)
+    searcher.click("Wrong")
+    assert searcher.query.wrong == (tiles[0], tiles[2])
+    searcher.press("Left", "U")
+    assert searcher.query.wrong == (tiles[0],)
+
+
+def test_ask_me_shows_the_questions_until_refined(searcher):
+    searcher.press("A")
+    question = searcher.session.results.questions[0].tile
+    searcher.press("R")
+    searcher.wait()
+    assert searcher.query.relevant == (question,)
+    searcher.click("Refine")
+    assert searcher.hits.rows == list(searcher.session.results.hits)
+
+
+def test_a_note_is_typed_without_firing_shortcuts_and_shown_as_text(searcher):
+    searcher.click_row(searcher.grid, 0)
+    searcher.will_type("<b>warm roofs</b>")
+    searcher.press("N")
+    assert searcher.session.work.notes == {searcher.tiles[0].id: "<b>warm roofs</b>"}
+    assert searcher.query.relevant == searcher.query.wrong == ()
+    assert "&lt;b&gt;" in searcher.hits.index(0).data(Qt.ItemDataRole.ToolTipRole)
+
+
+def test_the_preview_covers_the_map_until_escape(searcher):
+    preview, maps = searcher.window.results.preview, searcher.window.maps
+    searcher.click_row(searcher.grid, 0)
+    searcher.press("Space")
+    searcher.window.resize(1500, 800)
+    searcher.wait()
+    assert preview.isVisible()
+    assert preview.size() == maps.size()
+    searcher.press("Esc")
+    assert not preview.isVisible()
+
+
+def test_match_maps_and_fwm_colour_the_hits(searcher):
+    def first_card():
+        searcher.wait()
+        return searcher.grid.viewport().grab(searcher.grid.visualRect(searcher.hits.index(0)))
+
+    plain = first_card().toImage()
+    searcher.press("M")
+    match = first_card().toImage()
+    searcher.choose(searcher.window.results.heatmaps.kind, "FWM")
+    searcher.until(lambda: searcher.tiles[0] in searcher.window.layers.heat)
+    assert plain != match != first_card().toImage() != plain
+    searcher.press("M")
+    assert first_card().toImage() == plain
+
+
+def test_an_area_and_dates_limit_the_search(searcher):
+    def untick_area(dialog):
+        searcher.click("Only inside the drawn area", dialog)
+        dialog.accept()
+
+    def tick_dates(dialog):
+        dialog.findChild(QCheckBox).click()
+        dialog.accept()
+
+    everywhere, area = searcher.tiles, Box(20, 20, 700, 1400)
+    searcher.press("L")
+    searcher.search(OPTICAL, area)
+    assert searcher.tiles
+    assert all(tile.box.centre[0] < area.right + 5 for tile in searcher.tiles)
+    searcher.answers += [untick_area, tick_dates]
+    searcher.press("Ctrl+F")
+    searcher.wait()
+    assert searcher.tiles == everywhere
+    searcher.press("Ctrl+F")
+    searcher.wait()
+    assert searcher.tiles == []  # The sample has no dates.
+    assert searcher.window.results.notes.isVisible()
+
+
+def test_a_saved_search_keeps_its_later_marks(searcher, sample):
+    searcher.will_type("Suburbs")
+    searcher.press("Ctrl+S")
+    searcher.click_row(searcher.grid, 2)
+    searcher.press("R", "F")
+    saved = searcher.query
+    searcher.search(OPTICAL, sample.examples("forest")[0])
+    assert searcher.query != saved
+    searcher.click_row(searcher.window.searches.view, 0)
+    searcher.wait()
+    assert searcher.query == saved
+    assert searcher.tiles[0] == saved.relevant[0]
+
+
+def test_the_cm_cbir_preset_indexes_with_gabor_and_uses_the_difference(trainer, example):
+    def preset(dialog):
+        trainer.choose(dialog.findChild(QComboBox), "CM-CBIR")
+        dialog.accept()
+
+    trainer.answers.append(preset)
+    trainer.press("Ctrl+M")
+    trainer.search(OPTICAL, example)
+    assert trainer.session.project.manifest.features == "gabor"
+    assert {hit.transfer for hit in trainer.hits.rows} == {"", "difference (suburb)"}
+
+    trainer.press("M")
+    trainer.choose(trainer.window.results.heatmaps.kind, "FWM")
+    trainer.told("FWM needs a network")
+    assert set(trainer.window.layers.heat) == set(trainer.tiles)
+
+
+def test_every_export_is_written(searcher, tmp_path):
+    for what, kind in FORMATS.items():
+        (folder := tmp_path / what).mkdir()
+        searcher.will_pick(folder / "out" if kind.extensions else folder)
+        searcher.menu("File", "Export", kind.title)
+        searcher.wait()
+        assert [path for path in folder.iterdir() if path.stat().st_size], what
+
+
+@pytest.mark.parametrize("answer", ["No", "Yes"])
+def test_an_export_asks_before_replacing_a_file_that_was_not_named(searcher, tmp_path, answer):
+    (old := tmp_path / f"scores_{SAR}.tif").write_bytes(b"mine")
+    searcher.will_pick(tmp_path / "scores.tif")
+    searcher.will_click(answer)
+    searcher.menu("File", "Export", "Score layer")
+    searcher.wait()
+    assert (old.read_bytes() == b"mine") == (answer == "No")

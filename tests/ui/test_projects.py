@@ -1,0 +1,144 @@
+import shutil
+from functools import partial
+
+import pytest
+from PySide6.QtWidgets import QComboBox
+from ui.analyst import OPTICAL, SAR
+
+from rsretrieval_gui.core.shapes import Box
+from rsretrieval_gui.engine.demo import furnish
+from rsretrieval_gui.engine.project import Project
+from rsretrieval_gui.features import weights as weights_module
+from rsretrieval_gui.ui import opening
+
+
+@pytest.fixture
+def offline(monkeypatch, tmp_path):
+    """A machine that has no weights, and no network."""
+
+    def unreachable(_):
+        raise OSError
+
+    monkeypatch.setattr("platformdirs.user_data_path", lambda *_, **__: tmp_path / "data")
+    monkeypatch.setattr(weights_module, "_download", unreachable)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
+
+
+def test_the_demo_opens_with_hits_even_offline(newcomer, offline, monkeypatch):
+    monkeypatch.setattr(opening, "furnish", partial(furnish, side=1536))
+    newcomer.click("Try the sample")
+    newcomer.told("The demo uses the Gabor features")
+    assert newcomer.query.patches
+    assert newcomer.tiles
+    assert [pane.scene.name for pane in newcomer.panes if pane.isVisible()] == [OPTICAL, SAR]
+
+
+def test_missing_weights_are_taken_from_a_folder(newcomer, weights, offline, sample, tmp_path):
+    (folder := tmp_path / "stick").mkdir()
+    shutil.copy(weights, folder / "model.safetensors")
+    newcomer.drop(sample.optical)
+    newcomer.told("are not on this machine")
+    assert newcomer.button("Use Gabor")
+    newcomer.will_pick(folder)
+    newcomer.click("Choose a folder…")
+    newcomer.wait()
+    assert newcomer.session.indexed == {OPTICAL: 1}
+
+
+def test_a_bad_file_is_named_and_the_rest_still_works(searcher, tmp_path):
+    (tmp_path / "notes.tif").write_text("not an image")
+    tiles = searcher.tiles
+    searcher.drop(tmp_path / "notes.tif")
+    searcher.told("notes.tif")
+    assert searcher.tiles == tiles
+
+
+def test_a_moved_scene_is_located(newcomer, sample, example, weights, tmp_path):
+    newcomer.drop(old := shutil.copy2(sample.optical, tmp_path))
+    newcomer.wait()
+    newcomer.search(OPTICAL, example)
+    tiles = newcomer.tiles
+    newcomer.session.close()
+    (tmp_path / "archive").mkdir()
+    new = shutil.move(old, tmp_path / "archive")
+    newcomer.menu("File", "Recent projects", str(tmp_path / "documents" / "rsretrieval" / OPTICAL))
+    newcomer.told("no longer there")
+    newcomer.will_pick(new)
+    newcomer.click("Locate…", newcomer.window.banner)
+    newcomer.wait()
+    assert (newcomer.session.problems, newcomer.tiles) == ({}, tiles)
+
+
+def test_indexing_is_cancelled_resumed_and_survives_closing(newcomer, sample, weights):
+    def drop_and_start(path):
+        newcomer.drop(path)
+        newcomer.until(lambda: newcomer.session.is_running("index"))
+
+    drop_and_start(sample.optical)
+    newcomer.window.status.cancel.click()
+    newcomer.wait()
+    assert newcomer.session.indexed[OPTICAL] < 1
+    device = str(newcomer.session.project.device_in_use)
+    newcomer.until(lambda: newcomer.window.status.device.text().strip() == device)
+    newcomer.click("Resume indexing")
+    newcomer.wait()
+    assert newcomer.session.indexed == {OPTICAL: 1}
+
+    drop_and_start(sample.sar)
+    newcomer.restart()
+    assert newcomer.session.indexed == {OPTICAL: 1, SAR: 1}
+
+
+def test_a_project_that_is_open_elsewhere_is_searched_but_not_changed(newcomer, project, example):
+    with Project(project):
+        newcomer.drop(project)
+        newcomer.told("open in another rsretrieval window")
+        newcomer.search(OPTICAL, example)
+    assert newcomer.tiles
+    assert newcomer.session.project.device_in_use
+    assert not (project / "work.json").exists()
+
+
+def test_an_edit_that_cannot_be_saved_is_saved_with_the_next(analyst, project, example):
+    (project / "work.json").mkdir()
+    analyst.search(OPTICAL, example)
+    analyst.told("Your work is in memory")
+    (project / "work.json").rmdir()
+    analyst.click_row(analyst.grid, 0)
+    analyst.press("R")
+    analyst.wait()
+    with Project(project, read_only=True) as saved:
+        assert saved.work == analyst.session.work
+
+
+def test_nothing_of_one_project_shows_in_the_next(searcher, project, tmp_path):
+    tiles, layers = searcher.tiles, searcher.window.layers
+    searcher.press("M")
+    searcher.panel("Sites")
+    (tmp_path / "empty").mkdir()
+    searcher.will_pick(tmp_path / "empty")
+    searcher.press("Ctrl+N")
+    searcher.wait()
+    assert searcher.button("Try the sample")
+    assert not any([searcher.tiles, layers.heat, layers.scenes, searcher.window.undo.isEnabled()])
+    searcher.menu("File", "Recent projects", str(project))
+    searcher.wait()
+    assert searcher.tiles == tiles
+    assert layers.heat and layers.sites
+
+
+def test_a_scene_is_given_another_modality_and_removed(searcher):
+    def rename(dialog):
+        searcher.type(dialog.findChild(QComboBox).lineEdit(), "x-band")
+
+    searcher.click_row(searcher.window.scenes.view, 1)
+    searcher.answers.append(rename)
+    searcher.click("Bands and modality")
+    searcher.wait()
+    assert searcher.session.modalities == ["optical", "x-band"]
+    searcher.search(SAR, Box(100, 100, 200, 200))
+    searcher.will_click("Yes")
+    searcher.click("Remove", searcher.window.scenes)
+    searcher.wait()
+    assert (list(searcher.session.scenes), searcher.tiles) == ([OPTICAL], [])
+    assert not searcher.panes[1].isVisible()
