@@ -56,4 +56,6 @@ def _tried(
         return codes.values(vectors), (2, codes.encoder.bits)
     if len(card.sensors) != 2:
         raise ValueError
-    return Alignment.from_arrays(model.arrays()).cosines(vectors, vectors), (2,)
+    one_way = Alignment.from_arrays(model.arrays())
+    scores = [way.first(vectors) @ way.targets(vectors).T for way in (one_way, one_way.reversed())]
+    return np.array(scores), (2, 2, 2)

@@ -11,7 +11,7 @@ import pytest
 from msgspec.structs import replace
 
 from rsretrieval_gui.api import Method, Project, RetrievalError, run, train_codes
-from rsretrieval_gui.search.alignment import Alignment, Projection
+from rsretrieval_gui.search.alignment import Alignment
 from rsretrieval_gui.storage.folder import NotWritableError
 from rsretrieval_gui.storage.models import Card, Sensor, write_model
 
@@ -132,9 +132,8 @@ def test_a_models_name_is_only_text(project, outside, tmp_path):
     project.remove_model(CLIMB)
 
 
-def mapping(channels, matrix=1.0):
-    mean, matrix = np.zeros(channels, np.float32), np.full((channels, 4), matrix, np.float32)
-    return Alignment(Projection(mean, matrix), Projection(mean, matrix), 1000).to_arrays()
+def mapping(channels):
+    return Alignment.fit(*np.random.default_rng(0).normal(size=(2, 50, channels))).to_arrays()
 
 
 SENSORS = Sensor("optical", 1.5), Sensor("sar", 1.5)
@@ -144,7 +143,7 @@ CENTRING = dict.fromkeys(("centring.mean", "centring.scale"), np.ones(12, np.flo
 BAD_MODELS = {
     "no arrays": (TRANSFER, {}),
     "other channels": (TRANSFER, mapping(7)),
-    "not numbers": (TRANSFER, mapping(12, np.nan)),
+    "not numbers": (TRANSFER, mapping(12) | {"mean1": np.full(12, np.nan)}),
     "one sensor": (replace(TRANSFER, sensors=SENSORS[:1]), mapping(12)),
     "codes without weights": (CODES, CENTRING),
     "a method that is a module": (replace(CODES, method="os:system"), CENTRING),

@@ -10,7 +10,7 @@ from sklearn.cross_decomposition import CCA
 
 from rsretrieval_gui.core.arrays import unit
 from rsretrieval_gui.search import metrics
-from rsretrieval_gui.search.alignment import Alignment, own_place_ranks
+from rsretrieval_gui.search.alignment import Alignment
 from rsretrieval_gui.search.feedback import FEEDBACK, Evidence, KernelRidge
 from rsretrieval_gui.search.questions import most_telling
 from rsretrieval_gui.search.ranking import Ranker
@@ -98,8 +98,9 @@ def test_pairs_with_no_weight_teach_the_alignment_nothing(views):
     assert weighted.cosines(*views) == pytest.approx(clean.cosines(*views), abs=0.02)
 
 
-def test_own_place_ranks_agree_with_scipy_and_ties_count_against():
-    queries = unit(TILES + directions(200, 1))
-    expected = rankdata(-queries @ TILES.T, axis=1).diagonal() - 1
-    assert own_place_ranks(queries, TILES).tolist() == expected.tolist()
-    assert own_place_ranks(np.ones((4, 1)), np.ones((4, 1))).tolist() == [3] * 4
+def test_own_place_ranks_agree_with_scipy_and_ties_count_against(views):
+    alignment, (first, second) = Alignment.fit(*views), (view[:200] for view in views)
+    scores = alignment.first(first) @ alignment.targets(second).T
+    expected = rankdata(-scores, axis=1).diagonal() - 1
+    assert alignment.own_place_ranks(first, second).tolist() == expected.tolist()
+    assert alignment.own_place_ranks(first[[0] * 4], second[[0] * 4]).tolist() == [3] * 4
