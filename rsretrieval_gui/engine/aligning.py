@@ -19,7 +19,7 @@ from rsretrieval_gui.engine.classes import class_patches
 from rsretrieval_gui.engine.ground import bounding_circles
 from rsretrieval_gui.engine.overlap import Overlap, Pairs
 from rsretrieval_gui.engine.scene_index import SceneIndex
-from rsretrieval_gui.search.alignment import Alignment, own_place_ranks
+from rsretrieval_gui.search.alignment import Alignment
 from rsretrieval_gui.storage.models import Card
 
 FIT_SIDE = 2
@@ -123,8 +123,8 @@ def held_out_ranks(overlaps: list[Overlap], side: float) -> Ints:
     test = held_out_pairs(overlaps[:1], side)
     if alignment is None or len(test.first) < LEAST_TEST_TILES:
         return np.zeros((2, 0), int)
-    first, second = alignment.first(test.first), alignment.second(test.second)
-    return np.stack([own_place_ranks(first, second), own_place_ranks(second, first)])
+    back = alignment.reversed().own_place_ranks(test.second, test.first)
+    return np.stack([alignment.own_place_ranks(*test), back])
 
 
 def measure_offset(overlap: Overlap, region: Box, progress: Progress) -> Steps[Offset]:

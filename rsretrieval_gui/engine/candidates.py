@@ -1,6 +1,7 @@
 """The best windows of a group of scenes: all of them scored, or a shortlist."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,12 +12,24 @@ from rsretrieval_gui.core.shapes import Box, Patch
 from rsretrieval_gui.engine.catalogue import Catalogue
 from rsretrieval_gui.engine.matching import Matcher
 from rsretrieval_gui.engine.scene_index import MOSTLY, SceneIndex
-from rsretrieval_gui.engine.shortlist import EXACT_TILES, Codebook, chunks, find_codebook, shortlist
+from rsretrieval_gui.engine.shortlist import (
+    EXACT_TILES,
+    Codebook,
+    chunks,
+    find_codebook,
+    shortlist,
+    sketch,
+)
 from rsretrieval_gui.search.space import Centring
 
-SHORTLIST = 6000
-SHORTLIST_CELLS = 250_000
-"""Larger windows get a shorter list, so that a search reads about as much whatever their size."""
+SHORTLIST = 4
+"""How many times more windows the codes pick than are wanted."""
+SKETCHED_CELLS = 300_000
+POOLED_CELLS = 120_000
+"""Larger windows get shorter lists, so that a search reads about as much whatever their size."""
+
+Measure = Callable[[SceneIndex, Ints], tuple[Floats, Floats]]
+"""Gives the vectors of windows, and the share of each that holds data."""
 
 
 class Candidates(NamedTuple):
@@ -28,13 +41,16 @@ class Candidates(NamedTuple):
     merit: Floats
 
     @classmethod
-    def best(cls, parts: list[Self], count: int) -> Self:
-        joined = cls(*(np.concatenate(column) for column in zip(*parts, strict=True)))
-        if len(joined.merit) <= count:
-            return joined
-        rows = np.sort(np.argpartition(-joined.merit, count)[:count])
-        scenes, windows, vectors, merit = joined
-        return cls(scenes[rows], windows[rows], vectors[rows], merit[rows])
+    def joined(cls, parts: list[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def rows(self, which: Ints) -> "Candidates":
+        return Candidates(*(column[which] for column in self))  # type: ignore[arg-type]
+
+    def best(self, count: int) -> "Candidates":
+        if len(self.merit) <= count:
+            return self
+        return self.rows(np.sort(np.argpartition(-self.merit, count)[:count]))
 
 
 class Limits(NamedTuple):
@@ -52,21 +68,49 @@ def gather(
     """The best `count` windows, and the number that they were chosen from."""
     indexes = matcher.group.indexes
     lattices = {index: _lattice(index, matcher, limits) for index in indexes}
-    listed: dict[SceneIndex, Ints] = {}
     large = sum(index.tiles.size for index in indexes) > EXACT_TILES and not limits.areas
-    if large and (codebook := find_codebook(catalogue, matcher.group.sensor.modality)):
-        cells = 1 if matcher.group.chip_size else max(1, matcher.size[0] * matcher.size[1])
-        length = int(count * np.clip(SHORTLIST_CELLS / cells, 400, SHORTLIST) / SHORTLIST)
-        listed = shortlist(codebook, lattices, _probes(catalogue, matcher, codebook), length)
-    parts: list[Candidates] = []
-    for place, index in enumerate(indexes):
-        lattice = lattices[index]
-        for numbers in [listed[index]] if index in listed else chunks(lattice):
-            parts.append(_scored(place, index, lattice.windows(numbers), matcher, limits))
+    codebook = find_codebook(catalogue, matcher.group.sensor.modality) if large else None
+    listed: dict[SceneIndex, Ints] = {}
+    parts = []
+    if codebook:
+        listed, parts = _shortlisted(catalogue, codebook, matcher, lattices, limits, count)
+    for place, (index, lattice) in enumerate(lattices.items()):
+        for numbers in () if index in listed else chunks(lattice):
+            parts.append(_scored(place, lattice.windows(numbers), matcher, limits))
             if sum(len(part.merit) for part in parts) > 3 * count:
-                parts = [Candidates.best(parts, count)]
+                parts = [Candidates.joined(parts).best(count)]
     searched = sum(round(lattice.size * index.share_done) for index, lattice in lattices.items())
-    return Candidates.best(parts, count), searched
+    return Candidates.joined(parts).best(count), searched
+
+
+def _shortlisted(
+    catalogue: Catalogue,
+    codebook: Codebook,
+    matcher: Matcher,
+    lattices: dict[SceneIndex, Lattice],
+    limits: Limits,
+    count: int,
+) -> tuple[dict[SceneIndex, Ints], list[Candidates]]:
+    """Codes pick the list. Windows no smaller than a tile are sketched, and the best then pooled."""
+    index, lattice = max(lattices.items(), key=lambda item: item[0].tiles.size)
+    size, tile = np.array(lattice[2:]), np.array(index.tiles[2:])
+    sketched, cells = (size >= tile).all(), size.prod()
+    reads = SKETCHED_CELLS / (2 * size / tile - 1).prod() if sketched else 2 * POOLED_CELLS / cells
+    length = max(count, min(int(reads), SHORTLIST * count))
+    listed = shortlist(codebook, lattices, _probes(catalogue, matcher, codebook), length)
+    measure: Measure = partial(sketch, codebook) if sketched else SceneIndex.vectors
+    parts = [
+        _scored(place, listed[index], matcher, limits, measure)
+        for place, index in enumerate(lattices)
+        if index in listed
+    ]
+    if parts and sketched and (size != tile).any():
+        found = Candidates.joined(parts)
+        best, rest = np.split(np.argsort(-found.merit), [POOLED_CELLS // cells])
+        scenes, windows = found.scenes[best], found.windows[best]
+        parts = [_scored(at, windows[scenes == at], matcher, limits) for at in np.unique(scenes)]
+        parts.append(found.rows(rest[:count]))
+    return listed, parts
 
 
 def _lattice(index: SceneIndex, matcher: Matcher, limits: Limits) -> Lattice:
@@ -75,20 +119,21 @@ def _lattice(index: SceneIndex, matcher: Matcher, limits: Limits) -> Lattice:
 
 
 def _scored(
-    place: int, index: SceneIndex, windows: Ints, matcher: Matcher, limits: Limits
+    place: int, windows: Ints, matcher: Matcher, limits: Limits, measure: Measure = SceneIndex.vectors
 ) -> Candidates:
-    grid, name = index.grid, index.scene.name
+    index = matcher.group.indexes[place]
+    (vectors, shares), grid, name = measure(index, windows), index.grid, index.scene.name
+    allowed = shares > MOSTLY
     for box in limits.taken.get(name, ()):
         if box.intersection(index.scene.box):
-            windows = windows[~overlapping(windows, grid.window(box))]
+            allowed &= ~overlapping(windows, grid.window(box))
     if area := limits.areas.get(name):
         import shapely
 
         polygon = shapely.Polygon(grid.to_cells(np.array(area.outline)))
-        windows = windows[shapely.contains_xy(polygon, centres(windows))]
-    vectors, shares = index.vectors(windows)
-    if not (mostly := shares > MOSTLY).all():
-        windows, vectors = windows[mostly], vectors[mostly]
+        allowed &= shapely.contains_xy(polygon, centres(windows))
+    if not allowed.all():
+        windows, vectors = windows[allowed], vectors[allowed]
     across = matcher.bridge.target(vectors)
     merit = matcher.ranker.scorer(across)
     if matcher.first_stage:  # The nearest codes first, and among equal codes the best score.

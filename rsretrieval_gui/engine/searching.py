@@ -11,7 +11,7 @@ from rsretrieval_gui.core.arrays import Ints
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.query import Query, Scope
 from rsretrieval_gui.core.shapes import Box, Tile
-from rsretrieval_gui.engine.candidates import SHORTLIST, Limits, gather
+from rsretrieval_gui.engine.candidates import Limits, gather
 from rsretrieval_gui.engine.catalogue import Catalogue
 from rsretrieval_gui.engine.examples import Example, drawn, from_image, vector_of
 from rsretrieval_gui.engine.ground import bounding_circles, carry_patch, in_space, is_located
@@ -47,8 +47,9 @@ def search(context: Context, query: Query, stale: Collection[str] = ()) -> Resul
     for name in {patch.scene for patch in query.patches}.intersection(stale):
         raise RetrievalError(f"{name} has changed on disk, so its index is stale. Index again.")
     scoped = [index for index in in_scope(catalogue, query.scope) if index.scene.name not in stale]
-    if sum(index.bytes_for(list(index.stored)) for index in scoped) <= VERIFIED_BYTES:
-        for index in scoped:
+    read = {*scoped, *(catalogue[patch.scene] for patch in query.patches)}
+    if sum(index.bytes_for(list(index.stored)) for index in read) <= VERIFIED_BYTES:
+        for index in read:
             list(index.verify())
     limits, indexes = _limits(catalogue, query, examples, [i for i in scoped if i.stored])
 
@@ -69,10 +70,12 @@ def search(context: Context, query: Query, stale: Collection[str] = ()) -> Resul
     if notes and not matchers:
         raise NoTransferError(" ".join(dict.fromkeys(notes)))
     notes += [f"{name} has changed on disk, so its index is stale. Index again." for name in stale]
-    if not scoped:
-        notes.append("No scene is left to search: widen the filter.")
-    elif unfinished := [index.scene.name for index in scoped if index.missing]:
+    if unfinished := [index.scene.name for index in scoped if index.missing]:
         notes.append(f"Not fully indexed yet: {', '.join(unfinished[:5])}.")
+    elif not indexes:
+        notes.append("No scene is left to search: widen the filter.")
+    elif not ranked:
+        notes.append("Every tile of this size overlaps the example or a mark, or is mostly empty.")
 
     ranked.sort(key=lambda entry: -entry.score)
     places = _places(ranked, query.top)
@@ -158,7 +161,7 @@ def _rank(
 ) -> tuple[list[_Ranked], list[_Ranked], int]:
     """A group's distinct spots in order, those worth asking about, and how many were searched."""
     # A spot is under as many as nine windows. Trained codes keep the second stage short.
-    count = 9 * max(top, 60) if matcher.first_stage else max(SHORTLIST, 9 * top)
+    count = 9 * max(top, 60) if matcher.first_stage else max(9 * top, 4 * HEAD * matcher.ranker.smooths)
     candidates, searched = gather(catalogue, matcher, limits, count)
 
     def thin(order: Ints) -> Ints:

@@ -1,11 +1,11 @@
 """Binary codes that spare a large search from reading the whole index.
 
 Each modality has one codebook. Each scene's windows are coded at a few sizes, and a query takes its
-shortlist at the nearest one. All of it can be rebuilt from the stored features.
+shortlist at the nearest one. The vectors of its tiles are kept too, as a coarse feature map from
+which larger windows can be sketched cheaply. All of it can be rebuilt from the stored features.
 """
 
 import hashlib
-import math
 import zlib
 from contextlib import suppress
 from functools import lru_cache
@@ -18,11 +18,13 @@ from rsretrieval_gui.codes import hamming
 from rsretrieval_gui.codes.binary import Binary
 from rsretrieval_gui.codes.encoder import Examples
 from rsretrieval_gui.core.arrays import Arrays, Floats, Ints
-from rsretrieval_gui.core.grid import Lattice, centres
+from rsretrieval_gui.core.grid import Grid, Lattice, centres
+from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.core.steps import Progress, Steps, run
 from rsretrieval_gui.engine.catalogue import Catalogue
 from rsretrieval_gui.engine.scene_index import MOSTLY, SceneIndex
 from rsretrieval_gui.features.device import Device
+from rsretrieval_gui.search.pooling import Piece, pool
 from rsretrieval_gui.search.space import Centring
 from rsretrieval_gui.storage.shards import DamagedShardError, close_shards, read_shard, write_shard
 
@@ -34,6 +36,7 @@ REFIT_GROWTH = 4
 CHUNK_CELLS = 600_000
 """How many cells are pooled in one step."""
 ENCODER = Binary()
+_OURS = ("mean", "scale", "tiles")
 
 
 class Codebook(NamedTuple):
@@ -44,7 +47,8 @@ class Codebook(NamedTuple):
         return Centring(self.arrays["mean"], self.arrays["scale"])
 
     def encode(self, centred: Floats) -> hamming.Codes:
-        return hamming.pack(ENCODER.encode(self.arrays, centred))
+        learned = {name: array for name, array in self.arrays.items() if name not in _OURS}
+        return hamming.pack(ENCODER.encode(learned, centred))
 
     def path(self, index: SceneIndex, lattice: Lattice) -> Path:
         stamp = zlib.crc32(self.arrays["mean"].data)
@@ -110,13 +114,21 @@ def _write_codes(
     index: SceneIndex, lattice: Lattice, codebook: Codebook, progress: Progress
 ) -> Steps[None]:
     codes, kept = [], []
+    plane = (len(lattice.rows), len(lattice.cols)) if lattice[2:] == index.tiles[2:] else (0, 0)
+    cells = np.empty((*plane, index.extractor.channels), np.float16)
+    valid = np.empty(plane, np.uint8)
     for numbers in chunks(lattice):
         vectors, shares = index.vectors(lattice.windows(numbers))
         close_shards()  # Keeps memory flat over a scene of any size.
         codes.append(codebook.encode(codebook.centring(vectors))[shares > MOSTLY])
         kept.append(numbers[shares > MOSTLY].astype(np.uint32))
+        if valid.size:
+            places = np.unravel_index(numbers, plane)
+            cells[places], valid[places] = vectors, np.rint(255 * shares.clip(0, 1))
         yield progress
     arrays: Arrays = {"codes": np.vstack(codes), "numbers": np.concatenate(kept)}
+    if valid.size:
+        arrays |= {"cells": cells, "valid": valid}
     if not index.missing and len(arrays["numbers"]):
         write_shard(codebook.path(index, lattice), arrays)
 
@@ -124,16 +136,17 @@ def _write_codes(
 def shortlist(
     codebook: Codebook, lattices: dict[SceneIndex, Lattice], probes: Floats, count: int
 ) -> dict[SceneIndex, Ints]:
-    """For each scene that has codes, the numbers of its windows that are near any of `probes`.
+    """For each scene that has codes, those of its windows that are near any of `probes`.
 
     About `count` windows in all. `probes` are (n, channels), centred by the codebook.
     """
     coded: dict[SceneIndex, Lattice] = {}
     for index, lattice in lattices.items():
-        side = math.sqrt(lattice.width * lattice.height) * index.extractor.cell / index.tiling.tile
-        nearest = _coded_lattice(index, min(SIZES, key=lambda size: abs(math.log(size / side))))
-        if not index.missing and codebook.path(index, nearest).is_file():
-            coded[index] = nearest
+        side = min(lattice.width, lattice.height) * index.extractor.cell / index.tiling.tile
+        # Never a coarser lattice than the query's, some of whose windows it would not lead to.
+        finer = _coded_lattice(index, max([SIZES[0], *(size for size in SIZES if size <= side)]))
+        if not index.missing and codebook.path(index, finer).is_file():
+            coded[index] = finer
     if not coded:
         return {}
     try:
@@ -142,10 +155,34 @@ def shortlist(
         return {}
     rows = np.unique(hamming.nearest(codes, codebook.encode(probes), count // len(probes))[1])
     parts = np.split(numbers[rows], np.searchsorted(rows, ends[:-1]))
-    return {
-        index: np.unique(lattices[index].nearest(centres(lattice.windows(part))))
-        for (index, lattice), part in zip(coded.items(), parts, strict=True)
-    }
+    listed = {}
+    for (index, lattice), part in zip(coded.items(), parts, strict=True):
+        wanted = lattices[index]
+        listed[index] = wanted.windows(np.unique(wanted.nearest(centres(lattice.windows(part)))))
+    return listed
+
+
+def sketch(codebook: Codebook, index: SceneIndex, windows: Ints) -> tuple[Floats, Floats]:
+    """As `SceneIndex.vectors`, but from the tiles inside each window, which are far fewer to read.
+
+    It is exact for a window that is a tile, and close for any that is no smaller.
+    """
+    tiles = index.tiles
+    try:
+        arrays = read_shard(codebook.path(index, tiles))
+    except DamagedShardError:
+        return index.vectors(windows)
+    spans = np.empty(windows.shape)
+    for axis, starts in enumerate((tiles.cols, tiles.rows)):
+        first, side = windows[:, axis], windows[:, 2 + axis]
+        ends = np.interp([first, first + side - tiles[2 + axis]], starts, np.arange(len(starts)))
+        # Overlapping tiles weigh a window's rim less, which a little more width makes up for.
+        extra = np.minimum(1, side / tiles[2 + axis] - 1)
+        spans[:, axis], spans[:, 2 + axis] = ends[0] - extra / 2, ends[1] - ends[0] + 1 + extra
+    cells, valid = arrays["cells"], arrays["valid"]
+    piece = Piece(Box(0, 0, *valid.shape[::-1]), cells, valid, valid)
+    vectors, areas = pool([piece], spans, index.extractor.channels)
+    return vectors, areas / Grid(*piece.window[2:], 1, 1).area(spans)
 
 
 @lru_cache(maxsize=4)

@@ -8,6 +8,7 @@ import numpy as np
 from rsretrieval_gui.core.arrays import Arrays, Floats, Ints, unit
 
 DIRECTIONS = 64
+LANDMARKS = 256
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Alignment(NamedTuple):
     second: Projection
     pairs: int
     """How many it was fitted on."""
+    landmarks: Floats
+    """(2, n, directions): a sample of those pairs, as each side projects them."""
 
     @classmethod
     def fit(cls, first: Floats, second: Floats, weights: Floats | None = None) -> Self:
@@ -36,7 +39,7 @@ class Alignment(NamedTuple):
         weights = np.ones(len(first)) if weights is None else weights
         weights = (weights / weights.sum()).astype(np.float32)
         # Even many pairs need the floor: neighbouring tiles are far from independent.
-        ridge = 0.3 + first.shape[1] / len(first)
+        ridge = 0.45 + first.shape[1] / len(first)
         means, centred, whiteners = [], [], []
         for vectors in (first, second):
             means.append(weights @ vectors)
@@ -51,12 +54,13 @@ class Alignment(NamedTuple):
             Projection(mean, (whitener @ axes * correlations)[:, :DIRECTIONS].astype(np.float32))
             for mean, whitener, axes in zip(means, whiteners, (left, right.T), strict=True)
         )
-        return cls(one, other, len(first))
+        rows = np.random.default_rng(0).permutation(len(first))[:LANDMARKS]
+        return cls(one, other, len(first), np.stack([one(first[rows]), other(second[rows])]))
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
         first, second = (Projection(arrays[f"mean{n}"], arrays[f"matrix{n}"]) for n in (1, 2))
-        return cls(first, second, int(arrays["pairs"]))
+        return cls(first, second, int(arrays["pairs"]), arrays["landmarks"])
 
     def to_arrays(self) -> Arrays:
         return {
@@ -65,6 +69,7 @@ class Alignment(NamedTuple):
             "mean2": self.second.mean,
             "matrix2": self.second.matrix,
             "pairs": np.array(self.pairs),
+            "landmarks": self.landmarks,
         }
 
     @property
@@ -73,14 +78,25 @@ class Alignment(NamedTuple):
         return self.pairs >= 4 * len(self.first.mean)
 
     def reversed(self) -> "Alignment":
-        return Alignment(self.second, self.first, self.pairs)
+        return Alignment(self.second, self.first, self.pairs, self.landmarks[::-1])
+
+    def targets(self, second: Floats) -> Floats:
+        """The second side's vectors as they are searched: hubs shortened, and loners lengthened.
+
+        A hub lies close to many of the first side's tiles, and would be a hit for every query.
+        """
+
+        def crowding(vectors: Floats) -> Floats:  # A soft maximum of the cosines to the landmarks.
+            return np.log(np.exp(20 * (vectors @ self.landmarks[0].T)).mean(axis=1)) / 20
+
+        vectors = self.second(second)
+        return vectors * (1 - 0.7 * (crowding(vectors) - crowding(self.landmarks[1]).mean()))[:, None]
+
+    def own_place_ranks(self, first: Floats, second: Floats) -> Ints:
+        """For each of `first`, how many of `second` match it as well as the one in its own row."""
+        scores = self.first(first) @ self.targets(second).T
+        return (scores >= scores.diagonal()[:, None]).sum(1) - 1
 
     def cosines(self, first: Floats, second: Floats) -> Floats:
         """(n,) for pairs."""
         return np.einsum("ij,ij->i", self.first(first), self.second(second))
-
-
-def own_place_ranks(queries: Floats, targets: Floats) -> Ints:
-    """For each unit query, how many other targets are as like it as the one in its own row."""
-    cosines = queries @ targets.T
-    return (cosines >= cosines.diagonal()[:, None]).sum(1) - 1

@@ -62,12 +62,15 @@ class KernelRidge:
     def __init__(self, evidence: Evidence, metric: Metric) -> None:
         counts = [len(part) for part in evidence]
         self._known = np.vstack(evidence)
-        self.probe = _rocchio(evidence, metric).probe
         self._centre = None if metric == "cosine" else evidence.background.mean(0)
         targets = np.repeat([1, 1, self.WRONG, 0], counts)
         noise = np.repeat([self.MARK_NOISE] * 3 + [self.BACKGROUND_NOISE], counts)
         system = self._kernel(self._known) + np.diag(noise)
         self._weights = np.linalg.solve(system, targets).astype(np.float32)
+        self.probe = _rocchio(evidence, metric).probe
+        if metric == "cosine":  # The way in which the score rises, from among what is wanted.
+            slopes = self._kernel(self._known[: sum(counts[:2])]).mean(0) * self._weights
+            self.probe = unit(slopes @ self._known)
 
     def _kernel(self, vectors: Floats) -> Floats:
         known = self._known

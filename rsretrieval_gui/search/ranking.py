@@ -27,9 +27,8 @@ class Ranker:
             evidence = evidence._replace(relevant=evidence.relevant[:0], wrong=evidence.wrong[:0])
         self.evidence = evidence._replace(background=evidence.background[:BACKGROUND])
         self._feedback, self._metric = feedback, metric
-        self._smooths = (
-            feedback.smooths and metric == "cosine" and (len(evidence.relevant) or not exact_query)
-        )
+        wanted = len(evidence.relevant) > 0 or not exact_query
+        self.smooths = feedback.smooths and metric == "cosine" and wanted
         self.scorer = feedback.scorer(self.evidence, metric)
 
     def rank(
@@ -44,7 +43,7 @@ class Ranker:
         scores = self.scorer(candidates)
         order = thin(np.argsort(-scores, kind="stable"))
         scores = scores[order]
-        if self._smooths:
+        if self.smooths:
             head = order[:HEAD]
             order[:HEAD] = head[np.argsort(-self._smoothed(candidates[head]), kind="stable")]
         return order, scores

@@ -80,8 +80,8 @@ def learned(crossing: Crossing) -> Bridge:
             f"add {crossing.source.modality} and {crossing.target.modality} scenes that cover the "
             "same ground, or import a mapping learned in another project"
         )
-    first, second, _ = crossing.alignment
-    return Bridge("learned", first, second, exact_query=crossing.alignment.detailed)
+    alignment = crossing.alignment
+    return Bridge("learned", alignment.first, alignment.targets, exact_query=alignment.detailed)
 
 
 def difference(crossing: Crossing) -> Bridge:
