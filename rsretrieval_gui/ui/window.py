@@ -56,6 +56,7 @@ class MainWindow(QMainWindow):
         session.scenes_changed.connect(self._follow_scenes)
         self.maps.pointed.connect(self.status.position.setText)
         self.maps.queried.connect(self.results.grid.setFocus)
+        self.maps.queried.connect(self.results.rank_all)
         self.scenes.chosen.connect(self.maps.show_scene)
         self.opening.added.connect(self.maps.show_scene)
         self.exports.exporting.connect(self.results.rank_all)

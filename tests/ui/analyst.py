@@ -8,11 +8,13 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLineEdit, QMenu
 from shiboken6 import delete
 
+from rsretrieval_gui.core.steps import Progress
 from rsretrieval_gui.ui.window import MainWindow
 
 OPTICAL, SAR = "simulated_optical", "simulated_sar"
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
-PATIENCE = 30
+PATIENCE = 180
+"""Seconds: only a hang should run out of it, however busy the machine is."""
 
 
 class Analyst:
@@ -71,6 +73,16 @@ class Analyst:
             return self.window.idle
 
         self.until(settled)
+
+    def occupy(self):
+        """Start a long job that ends only when cancelled, so that the next can't finish first."""
+
+        def endless(_):
+            while True:
+                time.sleep(0.005)
+                yield Progress("Busy", 0, 0)
+
+        self.session.run(endless)
 
     def told(self, words):
         self.until(lambda: any(words in message for message in self.messages))

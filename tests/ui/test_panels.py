@@ -84,10 +84,12 @@ def test_codes_are_trained_used_and_shown_as_a_class_layer(trainer, example, sam
 
 def test_cancelled_training_leaves_no_model(trainer):
     training, models = trainer.panel("Training"), trainer.session.project.models
+    trainer.occupy()
     trainer.click("Train")
     trainer.click("Cancel", training)
-    trainer.wait()
     assert (training.message.text(), training.train.text()) == ("Cancelled.", "Train")
+    trainer.session.jobs[0].cancel()
+    trainer.wait()
     assert trainer.session.project.models == models
 
 

@@ -69,13 +69,15 @@ def test_a_moved_scene_is_located(newcomer, sample, example, weights, tmp_path):
     assert (newcomer.session.problems, newcomer.tiles) == ({}, tiles)
 
 
-def test_indexing_is_cancelled_resumed_and_survives_closing(newcomer, sample, weights):
+def test_indexing_is_cancelled_resumed_and_survives_closing(newcomer, sample, weights, tmp_path):
     def drop_and_start(path):
+        newcomer.occupy()
         newcomer.drop(path)
         newcomer.until(lambda: newcomer.session.is_running("index"))
 
+    newcomer.session.open(tmp_path / "project", create=True)
     drop_and_start(sample.optical)
-    newcomer.window.status.cancel.click()
+    newcomer.click("Cancel")
     newcomer.wait()
     assert newcomer.session.indexed[OPTICAL] < 1
     device = str(newcomer.session.project.device_in_use)

@@ -82,6 +82,7 @@ class HitsPanel(QWidget):
         self.grid.addActions([self.relevant, self.wrong, self.clear, self.note, self.enlarge])
         hits.changed.connect(self._update)
         session.closing.connect(self.pictures.clear)
+        session.closing.connect(self.rank_all)
         self._update()
 
     def sizeHint(self) -> QSize:

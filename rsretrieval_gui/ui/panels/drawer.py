@@ -44,7 +44,9 @@ class Drawer(QStackedWidget):
         return QSize(600, 210)
 
     def minimumSizeHint(self) -> QSize:
-        return QSize(200, 170)
+        """Of the panel that is shown, and not of the largest."""
+        shown = self.currentWidget()
+        return QSize(200, max(170, shown.minimumHeight() if shown else 0))
 
     def _discard(self) -> None:
         """What the panels show belongs to one project."""
@@ -58,6 +60,7 @@ class Drawer(QStackedWidget):
                 self._built[name] = self._build(name)
                 self.addWidget(self._built[name])
             self.setCurrentWidget(self._built[name])
+            self.updateGeometry()
         self.setVisible(name is not None)
 
 

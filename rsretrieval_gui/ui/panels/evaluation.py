@@ -15,6 +15,7 @@ from PySide6.QtWidgets import (
     QListWidget,
     QListWidgetItem,
     QPushButton,
+    QScrollArea,
     QStackedWidget,
     QWidget,
 )
@@ -37,7 +38,7 @@ SHARES = (0.2, 0.5, 0.8)
 
 class EvaluationPanel(QWidget):
     def __init__(self, session: Session) -> None:
-        super().__init__()
+        super().__init__(minimumHeight=290)
         self._session = session
         self.reports: list[Report] = []
         self.examples, self.methods = ExamplesChoice(), dressed(QListWidget(), maximumWidth=230)
@@ -59,7 +60,9 @@ class EvaluationPanel(QWidget):
         self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._canvas, self._stack = FigureCanvasQTAgg(Figure(dpi=72)), QStackedWidget()
         self._stack.addWidget(self.message)
-        self._stack.addWidget(self._canvas)
+        self._plots = QScrollArea(widgetResizable=True)
+        self._plots.setWidget(self._canvas)
+        self._stack.addWidget(self._plots)
         controls = column(
             self.examples,
             self.methods,
@@ -103,7 +106,8 @@ class EvaluationPanel(QWidget):
         with rc_context(style):
             self._canvas.figure.set_facecolor(paper)
             draw(self._canvas.figure, reports)
-        self._stack.setCurrentWidget(self._canvas)
+        self._canvas.setMinimumWidth(180 * len(self._canvas.figure.axes))
+        self._stack.setCurrentWidget(self._plots)
         self._canvas.draw_idle()
         self._save.setEnabled(True)
 

@@ -79,7 +79,8 @@ class TrainingPanel(QWidget):
 
     def _start_or_cancel(self) -> None:
         if self._job:
-            self._job.cancel()
+            self._session.cancel("training")
+            self._ended("Cancelled.")  # At once, even if it was still waiting behind indexing.
         elif self._session.project:
             learner, folder = self.method.value, self.examples.value
             train = train_codes if learner.slot == "codes" else train_features
@@ -89,6 +90,7 @@ class TrainingPanel(QWidget):
                 lambda project: train(project, learner.name, settings, folder),
                 self._trained,
                 failed=self._ended,
+                purpose="training",
             )
             self.train.setText("Cancel")
             self._timer.start()
