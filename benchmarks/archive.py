@@ -56,7 +56,13 @@ def tenfold(project: Project) -> Project:
 def _invented(like: Scene, number: int) -> Scene:
     name, stamp = f"scene{number}", replace(like.stamp, content=f"{number:032x}")
     return replace(
-        like, name=name, path=f"/absent/{name}", width=SIDE, height=SIDE, stamp=stamp, georef=Georef()
+        like,
+        name=name,
+        path=f"/absent/{name}",
+        width=SIDE,
+        height=SIDE,
+        stamp=stamp,
+        georef=Georef(),
     )
 
 

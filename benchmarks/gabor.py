@@ -29,7 +29,9 @@ def measure() -> Iterator[Row]:
 
     def magnitudes(picture: Floats) -> Iterator[Floats]:
         for pair in parts:
-            real, imaginary = (cv2.filter2D(picture, -1, k, borderType=cv2.BORDER_REFLECT) for k in pair)
+            real, imaginary = (
+                cv2.filter2D(picture, -1, k, borderType=cv2.BORDER_REFLECT) for k in pair
+            )
             yield cv2.magnitude(real, imaginary)
 
     def by_tile() -> None:
@@ -49,4 +51,6 @@ def measure() -> Iterator[Row]:
     yield compare(work, "`filter2D` once over the scene", ours, lambda: seconds(by_scene), 2)
     (index,) = project.catalogue.indexes.values()
     cosines = (unit(index.vectors(index.tiles.windows())[0]) * unit(by_scene())).sum(1)
-    yield Row("Their cosine to the exact ones", f"{cosines.mean():.4f}, at worst {cosines.min():.4f}")
+    yield Row(
+        "Their cosine to the exact ones", f"{cosines.mean():.4f}, at worst {cosines.min():.4f}"
+    )

@@ -16,7 +16,10 @@ ROUNDS = 3
 
 
 def indexer(
-    source: Path, features: str = "mobilenet", device: Device | None = None
+    source: Path,
+    features: str = "mobilenet",
+    device: Device | None = None,
+    scheduler: str | None = None,
 ) -> tuple[Callable[[], float], Project]:
     """A call that indexes `source` afresh, and returns what `index` reports as its seconds."""
     project = Project(scratch(), create=True, device="cpu")
@@ -27,7 +30,7 @@ def indexer(
     def index() -> float:
         shutil.rmtree(project.folder.features, ignore_errors=True)
         project.catalogue.indexes = {}
-        return run(project.index()).seconds
+        return run(project.index(scheduler)).seconds
 
     index()
     return index, project

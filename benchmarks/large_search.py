@@ -49,7 +49,9 @@ def measure(project: Project | None = None) -> Iterator[Row]:
     large.search(plain[0])
     took = duration(statistics.median(large.search(query).seconds for query in plain))
     done = rsretrieval("search", large.path, "--scene", "scene3", "--box", "900,900,288,288")
-    figures = f"{took}; as a new process {duration(done.seconds)} and {done.peak_bytes / 1e9:.1f} GB"
+    figures = (
+        f"{took}; as a new process {duration(done.seconds)} and {done.peak_bytes / 1e9:.1f} GB"
+    )
     yield Row("Whole search of ten million tiles", figures)
 
 
@@ -83,7 +85,9 @@ def _recall(project: Project, query: Query) -> float:
     """The share of the hits of a search that scores every window, which the usual one finds too."""
     found = project.search(query).hits
     with _no_codes(project):
-        return float(np.mean([any(_same(h, mine) for mine in found) for h in project.search(query).hits]))
+        return float(
+            np.mean([any(_same(h, mine) for mine in found) for h in project.search(query).hits])
+        )
 
 
 def _same(one: Hit, other: Hit) -> bool:

@@ -62,7 +62,11 @@ def index_by_loop(path: Path, embed: Embed, target: Path) -> None:
 def chip_loop(folder: Path, side: int, embed: Embed) -> Floats:
     from torchvision import datasets, transforms
 
-    steps = [transforms.Resize((side, side)), transforms.ToTensor(), transforms.Normalize(MEAN, STD)]
+    steps = [
+        transforms.Resize((side, side)),
+        transforms.ToTensor(),
+        transforms.Normalize(MEAN, STD),
+    ]
     chips = datasets.ImageFolder(folder, transforms.Compose(steps))
     loader = torch.utils.data.DataLoader(chips, BATCH, num_workers=1)
     return np.concatenate([embed(batch) for batch, _ in loader])

@@ -29,7 +29,11 @@ def duration(value: float) -> str:
 
 
 def race(
-    work: str, peer_name: str, ours: Callable[[], object], peer: Callable[[], object], rounds: int = 5
+    work: str,
+    peer_name: str,
+    ours: Callable[[], object],
+    peer: Callable[[], object],
+    rounds: int = 5,
 ) -> Row:
     """Each runs once to warm up. A short call is repeated, so that a round lasts 0.2 s or more."""
 

@@ -20,7 +20,7 @@ from rsretrieval_gui.engine.ground import bounding_circles
 from rsretrieval_gui.engine.overlap import Overlap, Pairs
 from rsretrieval_gui.engine.scene_index import SceneIndex
 from rsretrieval_gui.search.alignment import Alignment
-from rsretrieval_gui.storage.models import Card
+from rsretrieval_gui.storage.models import Card, SavedModel
 
 FIT_SIDE = 2
 """In cells. Small windows give many nearly independent pairs, and the mapping suits any size."""
@@ -37,13 +37,11 @@ PATCH_SHARE = 0.1
 class Task(NamedTuple):
     """Two sensors, and the places where their scenes overlap."""
 
+    name: str
     first: Group
     second: Group
+    """Both at the scale of the coarser."""
     overlaps: list[Overlap]
-
-    @property
-    def name(self) -> str:
-        return f"{self.first.sensor} and {self.second.sensor}"
 
     def inputs(self, catalogue: Catalogue, work: Work) -> str:
         scenes = [(o.first.scene.fingerprint, o.second.scene.fingerprint) for o in self.overlaps]
@@ -56,11 +54,25 @@ def tasks(catalogue: Catalogue) -> Iterator[Task]:
     groups = [group for group in catalogue.groups(indexed) if group.sensor.resolution]
     for first, second in combinations(sorted(groups, key=lambda group: group.sensor.modality), 2):
         if first.sensor.modality != second.sensor.modality:
-            found = [Overlap(*pair) for pair in near_pairs(first, second)]
+            coarser = max(group.sensor.resolution or 0 for group in (first, second))
+            one, other = (catalogue.group_at(group, coarser) for group in (first, second))
+            found = [Overlap(*pair) for pair in near_pairs(one, other)]
             sized = [(o.shared.width * o.shared.height, o) for o in found if o.shared]
             largest = sorted(sized, key=lambda item: -item[0])[:MOST_OVERLAPS]
             if overlaps := [overlap for cells, overlap in largest if cells >= 36]:
-                yield Task(first, second, overlaps)
+                yield Task(f"{first.sensor} and {second.sensor}", one, other, overlaps)
+
+
+def reduced_indexes(catalogue: Catalogue, models: Sequence[SavedModel]) -> list[SceneIndex]:
+    """Those that the mappings, learned or about to be, need of scenes finer than their own."""
+    groups = [group for task in tasks(catalogue) for group in (task.first, task.second)]
+    for group in catalogue.groups():
+        for card in (model.card for model in models if model.card.slot == "transfer"):
+            if card.works and card.features == catalogue.extractor.fingerprint:
+                sensors = (s for s in card.sensors if s.modality == group.sensor.modality)
+                groups += [catalogue.group_at(group, sensor.resolution) for sensor in sensors]
+    indexes = dict.fromkeys(index for group in groups for index in group.indexes)
+    return [index for index in indexes if index is not catalogue.indexes.get(index.scene.name)]
 
 
 def near_pairs(first: Group, second: Group) -> Iterator[tuple[SceneIndex, SceneIndex]]:

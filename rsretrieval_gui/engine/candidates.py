@@ -71,7 +71,7 @@ def gather(
     large = sum(index.tiles.size for index in indexes) > EXACT_TILES and not limits.areas
     codebook = find_codebook(catalogue, matcher.group.sensor.modality) if large else None
     listed: dict[SceneIndex, Ints] = {}
-    parts = []
+    parts: list[Candidates] = []
     if codebook:
         listed, parts = _shortlisted(catalogue, codebook, matcher, lattices, limits, count)
     for place, (index, lattice) in enumerate(lattices.items()):
@@ -91,7 +91,7 @@ def _shortlisted(
     limits: Limits,
     count: int,
 ) -> tuple[dict[SceneIndex, Ints], list[Candidates]]:
-    """Codes pick the list. Windows no smaller than a tile are sketched, and the best then pooled."""
+    """Codes pick the list. Windows no smaller than a tile are sketched, and the best pooled."""
     index, lattice = max(lattices.items(), key=lambda item: item[0].tiles.size)
     size, tile = np.array(lattice[2:]), np.array(index.tiles[2:])
     sketched, cells = (size >= tile).all(), size.prod()
@@ -119,7 +119,11 @@ def _lattice(index: SceneIndex, matcher: Matcher, limits: Limits) -> Lattice:
 
 
 def _scored(
-    place: int, windows: Ints, matcher: Matcher, limits: Limits, measure: Measure = SceneIndex.vectors
+    place: int,
+    windows: Ints,
+    matcher: Matcher,
+    limits: Limits,
+    measure: Measure = SceneIndex.vectors,
 ) -> Candidates:
     index = matcher.group.indexes[place]
     (vectors, shares), grid, name = measure(index, windows), index.grid, index.scene.name

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from cachetools import LRUCache
 
 from rsretrieval_gui.core.arrays import Floats
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.grid import Tiling, centres, overlapping
 from rsretrieval_gui.core.steps import Steps
-from rsretrieval_gui.engine.layout import own_resolution
 from rsretrieval_gui.engine.scene_index import MOSTLY, SceneIndex
 from rsretrieval_gui.features.device import Device
 from rsretrieval_gui.features.extractor import Extractor, Model
@@ -50,8 +50,9 @@ class Catalogue:
     ) -> None:
         self.extractor, self.tiling, self.root, self.device = extractor, tiling, root, device
         self.indexes: dict[str, SceneIndex] = {}
+        self._reduced: dict[tuple[str, float], SceneIndex] = {}
         self._model: Model | None = None
-        self._backgrounds: dict[str, tuple[object, Background]] = {}
+        self._backgrounds: LRUCache[object, tuple[object, Background]] = LRUCache(16)
 
     def follow(self, scenes: Iterable[Scene]) -> None:
         """Make `scenes` the ones that are catalogued."""
@@ -67,6 +68,28 @@ class Catalogue:
             raise unknown_scene(name, self.indexes)
         return self.indexes[name]
 
+    def at(self, index: SceneIndex, resolution: float | None) -> SceneIndex:
+        """`index`, or where `resolution` is coarser, the scene's reduced one, perhaps still empty.
+
+        Two sensors are matched best at one scale, so the finer is indexed again at the coarser's.
+        """
+        if not resolution or same_scale(index.resolution, resolution):
+            return index
+        if resolution < (index.resolution or 0):
+            return index
+        scene, key = index.scene, (index.scene.name, resolution)
+        if key not in self._reduced or self._reduced[key].scene is not scene:
+            self._reduced[key] = SceneIndex(
+                scene, self.extractor, self.tiling, self.root, resolution
+            )
+        return self._reduced[key]
+
+    def group_at(self, group: Group, resolution: float | None) -> Group:
+        if self.at(group.indexes[0], resolution) is group.indexes[0]:
+            return group
+        indexes = [self.at(index, resolution) for index in group.indexes]
+        return Group(Sensor(group.sensor.modality, resolution), None, indexes)
+
     def model(self) -> Steps[Model]:
         if self._model is None:
             self._model = yield from self.extractor.load(self.device())
@@ -76,7 +99,7 @@ class Catalogue:
         groups: list[Group] = []
         for index in self.indexes.values() if indexes is None else indexes:
             scene = index.scene
-            sensor = Sensor(scene.modality, own_resolution(scene))
+            sensor = Sensor(scene.modality, index.resolution)
             size = scene.chips.size if scene.chips else None
             for group in groups:
                 if (
@@ -93,15 +116,16 @@ class Catalogue:
     def of_modality(self, modality: str) -> list[SceneIndex]:
         return [index for index in self.indexes.values() if index.scene.modality == modality]
 
-    def background(self, modality: str) -> Background:
+    def background(self, modality: str, resolution: float | None = None) -> Background:
         """The same index always gives the same sample. It is empty where nothing is indexed."""
-        indexes = self.of_modality(modality)
-        state = [(index.folder, index.stored) for index in indexes]
-        if modality not in self._backgrounds or self._backgrounds[modality][0] != state:
+        indexes = [self.at(index, resolution) for index in self.of_modality(modality)]
+        key = tuple(index.folder for index in indexes)
+        state = [index.stored for index in indexes]
+        if key not in self._backgrounds or self._backgrounds[key][0] != state:
             vectors = self._sample(indexes)
             centring = Centring.fit(vectors, self.extractor.standardise)
-            self._backgrounds[modality] = state, Background(vectors, centring)
-        return self._backgrounds[modality][1]
+            self._backgrounds[key] = state, Background(vectors, centring)
+        return self._backgrounds[key][1]
 
     def _sample(self, indexes: list[SceneIndex]) -> Floats:
         random = np.random.default_rng(0)

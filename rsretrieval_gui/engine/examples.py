@@ -81,12 +81,13 @@ def vector_of(
 ) -> Floats:
     """`example` as it would be in an index at `resolution`, or of chips of `chip_size`."""
     scene, extractor, box = example.scene, catalogue.extractor, example.box
-    index = catalogue.indexes.get(scene.name)
+    if index := catalogue.indexes.get(scene.name):
+        index = catalogue.at(index, resolution)
     stored = (
         index is not None
         and index.scene is scene
         and bool(scene.chips) == bool(chip_size)
-        and same_scale(own_resolution(scene), resolution)
+        and same_scale(index.resolution, resolution)
     )
     if index and stored:
         runs = index.grid.runs(example.patch.outline)

@@ -12,9 +12,10 @@ from rsretrieval_gui.core.arrays import Floats, Ints
 from rsretrieval_gui.core.query import Query
 from rsretrieval_gui.core.shapes import Tile
 from rsretrieval_gui.core.work import Work
-from rsretrieval_gui.engine.catalogue import Catalogue, Group, same_scale
+from rsretrieval_gui.engine.catalogue import Background, Catalogue, Group, same_scale
 from rsretrieval_gui.engine.classes import class_patches
 from rsretrieval_gui.engine.examples import EmptyPatchError, Example, drawn, vector_of
+from rsretrieval_gui.engine.scene_index import SceneIndex
 from rsretrieval_gui.engine.trained_codes import TrainedCodes
 from rsretrieval_gui.search.alignment import Alignment
 from rsretrieval_gui.search.feedback import FEEDBACK, Evidence
@@ -24,6 +25,7 @@ from rsretrieval_gui.search.transfer import (
     TRANSFERS,
     Bridge,
     Crossing,
+    Mapper,
     NoTransferError,
     Side,
     within,
@@ -50,8 +52,12 @@ class Matcher:
     """The width and height of a hit, in cells."""
     first_stage: Callable[[Floats], Ints] | None
     """Under trained binary codes, a vector's Hamming distance from the query."""
-    common_scale: Callable[[Floats], Floats]
+    common_scale: Mapper
     """Takes the ranker's scores to the scale of a search within the query's own modality."""
+
+    def index(self, name: str) -> SceneIndex:
+        """The one that was searched, which across sensors may be a reduced one."""
+        return next(index for index in self.group.indexes if index.scene.name == name)
 
     def scores(self, vectors: Floats) -> Floats:
         return self.common_scale(self.ranker.scorer(self.bridge.target(vectors)))
@@ -59,60 +65,81 @@ class Matcher:
 
 def match(context: Context, query: Query, examples: list[Example], group: Group) -> Matcher:
     """Raises `NoTransferError` if the group is of a modality that the query can't reach."""
-    catalogue, method, target = context.catalogue, query.method, group.sensor
     modalities = [example.scene.modality for example in examples]
-    modality = target.modality if target.modality in modalities else modalities[0]
+    modality = group.sensor.modality if group.sensor.modality in modalities else modalities[0]
     examples = [example for example in examples if example.scene.modality == modality]
-    first_stage = None
-    if modality == target.modality:
-        source = target
-        vectors = _vectors(catalogue, examples, source, group)
-        bridge = within(catalogue.background(modality).centring, method.metric)
-        if method.codes:
-            codes = TrainedCodes.find(context.models, method.codes, catalogue.extractor)
-            if codes.encoder.binary:
-                first_stage = partial(codes.distances, vectors)
-            else:
-                mapper = partial(codes.compared, metric=method.metric)
-                bridge = Bridge("", mapper, mapper)
-    else:
-        source, vectors, bridge = _cross(context, query, examples, group)
+    matching = _match_within if modality == group.sensor.modality else _match_across
+    return matching(context, query, examples, group)
 
-    def marks(tiles: tuple[Tile, ...], sides: dict[Sensor, Callable[[Floats], Floats]]) -> Floats:
-        parts = [sides[source](vectors[:0])]
-        for tile in tiles:
-            example = drawn(catalogue, tile.patch)
-            for sensor, mapper in sides.items():
+
+def _match_within(context: Context, query: Query, examples: list[Example], group: Group) -> Matcher:
+    catalogue, method, sensor = context.catalogue, query.method, group.sensor
+    vectors, background = (
+        _vectors(catalogue, examples, sensor, group),
+        catalogue.background(sensor.modality),
+    )
+    bridge, first_stage = within(background.centring, method.metric), None
+    if method.codes:
+        codes = TrainedCodes.find(context.models, method.codes, catalogue.extractor)
+        if codes.encoder.binary:
+            first_stage = partial(codes.distances, vectors)
+        else:
+            mapper = partial(codes.compared, metric=method.metric)
+            bridge = Bridge("", mapper, mapper)
+    ranker = _ranker(catalogue, query, vectors, group, bridge, [sensor], background)
+    size = _hit_size(catalogue, query, examples, sensor)
+    return Matcher(group, bridge, ranker, size, first_stage, np.asarray)
+
+
+def _match_across(context: Context, query: Query, examples: list[Example], group: Group) -> Matcher:
+    catalogue = context.catalogue
+    source, group, vectors, bridge = _cross(context, query, examples, group)
+    home, away = _background(catalogue, source), _background(catalogue, group.sensor)
+    ranker = _ranker(catalogue, query, vectors, group, bridge, [source, group.sensor], away)
+    common_scale: Mapper = np.asarray
+    if len(home.vectors) >= BACKGROUND // 4:
+        # The same tiles, scored both ways, show what a score across the bridge is worth at home.
+        inside, tiles = (
+            within(home.centring, query.method.metric),
+            np.vstack([vectors, home.vectors]),
+        )
+        at_home = _ranker(catalogue, query, vectors, group, inside, [source], home)
+        known, worth = ranker.scorer(bridge.source(tiles)), at_home.scorer(inside.source(tiles))
+        common_scale = partial(_matched, np.sort(known), np.sort(worth))
+    size = _hit_size(catalogue, query, examples, group.sensor)
+    return Matcher(group, bridge, ranker, size, None, common_scale)
+
+
+def _ranker(
+    catalogue: Catalogue,
+    query: Query,
+    vectors: Floats,
+    group: Group,
+    bridge: Bridge,
+    sensors: list[Sensor],
+    background: Background,
+) -> Ranker:
+    """`sensors` are the bridge's source and any other target. Marks on a third are of no use."""
+
+    def marks(tiles: tuple[Tile, ...]) -> Floats:
+        parts = [bridge.source(vectors[:0])]
+        for example in (drawn(catalogue, tile.patch) for tile in tiles):
+            for sensor, mapper in zip(sensors, (bridge.source, bridge.target), strict=False):
                 if sensor.modality == example.scene.modality:
                     with suppress(EmptyPatchError):
                         parts.append(mapper(_vectors(catalogue, [example], sensor, group)))
         return np.vstack(parts)
 
-    def ranker(sides: dict[Sensor, Callable[[Floats], Floats]], searched: Sensor) -> Ranker:
-        background = catalogue.background(searched.modality).vectors[:BACKGROUND]
-        evidence = Evidence(
-            sides[source](vectors),
-            marks(query.relevant, sides),
-            marks(query.wrong, sides),
-            sides[searched](background),
-        )
-        feedback = FEEDBACK[method.feedback]
-        return Ranker(evidence, feedback, method.metric, exact_query=bridge.exact_query)
+    typical = bridge.target(background.vectors[:BACKGROUND])
+    evidence = Evidence(bridge.source(vectors), marks(query.relevant), marks(query.wrong), typical)
+    feedback = FEEDBACK[query.method.feedback]
+    return Ranker(evidence, feedback, query.method.metric, exact_query=bridge.exact_query)
 
-    across = ranker({source: bridge.source, target: bridge.target}, target)
-    common_scale: Callable[[Floats], Floats] = np.asarray
-    home = catalogue.background(modality)
-    if source != target and len(home.vectors) >= BACKGROUND // 4:
-        # The same tiles, scored both ways, show what a score across the bridge is worth at home.
-        inside = within(home.centring, method.metric).target
-        tiles = np.vstack([vectors, home.vectors])
-        common_scale = partial(
-            _matched,
-            np.sort(across.scorer(bridge.source(tiles))),
-            np.sort(ranker({source: inside}, source).scorer(inside(tiles))),
-        )
-    size = _hit_size(catalogue, query, examples, target)
-    return Matcher(group, bridge, across, size, first_stage, common_scale)
+
+def _background(catalogue: Catalogue, sensor: Sensor) -> Background:
+    """At the sensor's scale, if the modality is indexed there."""
+    reduced = catalogue.background(sensor.modality, sensor.resolution)
+    return reduced if len(reduced.vectors) else catalogue.background(sensor.modality)
 
 
 def _matched(known: Floats, worth: Floats, scores: Floats) -> Floats:
@@ -138,20 +165,21 @@ def _hit_size(
 
 def _cross(
     context: Context, query: Query, examples: list[Example], group: Group
-) -> tuple[Sensor, Floats, Bridge]:
-    """The first transfer that works, with the query as that transfer needs to see it."""
+) -> tuple[Sensor, Group, Floats, Bridge]:
+    """The first transfer that works, with the query and the group as it needs to see them."""
     catalogue, method = context.catalogue, query.method
     modality, lacks = examples[0].scene.modality, []
-    alignment, aligned = find_alignment(context, modality, group.sensor)
-    for name in [method.transfer] if method.transfer else BEST_FIRST:
-        source = aligned if name == "learned" else Sensor(modality, group.sensor.resolution)
-        vectors = _vectors(catalogue, examples, source, group)
-        sides = side_of(context, source, group), side_of(context, group.sensor, group)
+    # Naming a class asks for its modality difference.
+    asked = method.transfer or (method.class_name and "difference")
+    for name in [asked] if asked else BEST_FIRST:
+        alignment, source, seen = None, Sensor(modality, group.sensor.resolution), group
+        if name != "difference" and (found := _find_alignment(context, modality, group)):
+            alignment, source, seen = found
+        vectors = _vectors(catalogue, examples, source, seen)
+        sides = side_of(context, source, seen), side_of(context, seen.sensor, seen)
         try:
             crossing = Crossing(vectors, *sides, alignment, method.class_name, method.metric)
-            if name == "learned" and method.class_name and not method.transfer:
-                continue  # Naming a class asks for its modality difference.
-            return source, vectors, TRANSFERS[name](crossing)
+            return source, seen, vectors, TRANSFERS[name](crossing)
         except NoTransferError as error:
             lacks.append(str(error))
     raise NoTransferError(
@@ -166,25 +194,28 @@ def side_of(context: Context, sensor: Sensor, group: Group) -> Side:
     return Side(sensor.modality, catalogue.background(sensor.modality).centring, cache(patches))
 
 
-def find_alignment(
-    context: Context, modality: str, target: Sensor
-) -> tuple[Alignment | None, Sensor]:
-    """The best mapping from `modality` to `target`, and the scale at which it takes a query."""
-    found = []
+def _find_alignment(
+    context: Context, modality: str, group: Group
+) -> tuple[Alignment, Sensor, Group] | None:
+    """The best mapping from `modality`, with the query's sensor and the group at its scales."""
+    catalogue, found = context.catalogue, []
     for model in context.models:
         card = model.card
-        if card.slot != "transfer" or card.features != context.catalogue.extractor.fingerprint:
+        if card.slot != "transfer" or card.features != catalogue.extractor.fingerprint:
             continue
         for reverse, (first, second) in enumerate((card.sensors, card.sensors[::-1])):
-            if card.works and (first.modality, second.modality) == (modality, target.modality):
-                fits = same_scale(second.resolution, target.resolution)
-                merit = fits, card.scores.get("candidates", 0) * card.scores.get("recall_at_10", 0)
-                found.append((merit, model, reverse, first, second))
+            if card.works and (first.modality, second.modality) == (
+                modality,
+                group.sensor.modality,
+            ):
+                seen = catalogue.group_at(group, second.resolution)
+                seen = group if any(index.missing for index in seen.indexes) else seen
+                fits = same_scale(second.resolution, seen.sensor.resolution)
+                tested = card.scores.get("candidates", 0) * card.scores.get("recall_at_10", 0)
+                found.append(((fits, seen is group, tested), model, reverse, first, seen))
     if not found:
-        return None, Sensor(modality, target.resolution)
-    (fits, _), model, reverse, first, second = max(found, key=lambda item: item[0])
-    if not fits and first.resolution and second.resolution and target.resolution:
-        # Keep the ratio of scales that the mapping was learned at.
-        first = Sensor(modality, first.resolution * target.resolution / second.resolution)
+        return None
+    (fits, *_), model, reverse, first, seen = max(found, key=lambda item: item[0])
     alignment = Alignment.from_arrays(model.arrays())
-    return alignment.reversed() if reverse else alignment, first
+    source = first if fits else Sensor(modality, seen.sensor.resolution)
+    return alignment.reversed() if reverse else alignment, source, seen

@@ -10,7 +10,6 @@ from rsretrieval_gui.core.grid import centres
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.core.work import Offset
 from rsretrieval_gui.engine.ground import carry
-from rsretrieval_gui.engine.layout import own_resolution
 from rsretrieval_gui.engine.scene_index import SceneIndex
 
 GAP_PIXELS = 192
@@ -30,7 +29,7 @@ class Overlap:
     def __init__(self, first: SceneIndex, second: SceneIndex) -> None:
         self.first, self.second = first, second
         self.offset = Offset(first.scene.name, second.scene.name)
-        one, other = (own_resolution(index.scene) or 1 for index in (first, second))
+        one, other = (index.resolution or 1 for index in (first, second))
         self._swapped = other > one * 1.05
         self._coarse, self._fine = (second, first) if self._swapped else (first, second)
         self.cell_metres = (other if self._swapped else one) * first.extractor.cell

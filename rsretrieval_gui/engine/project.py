@@ -226,6 +226,12 @@ class Project:
     def align(self) -> Steps[list[Card]]:
         """Learn the mapping between each two sensors whose scenes overlap, unless it is current."""
         (catalogue, work, models), cards = self.context(), []
+        for index in aligning.reduced_indexes(catalogue, models):
+            for _ in index.verify():
+                yield Progress("Checking the index", 0, 0)
+            if index.missing and self.status(index.scene) == "ok":
+                extraction = partial(extract_here, (yield from catalogue.model()), self.device())
+                yield from index_scenes([index], extraction, {}, [])
         for task in aligning.tasks(catalogue):
             wanted = task.name, task.inputs(catalogue, work)
             if current := [card for card, _ in models if (card.name, card.inputs) == wanted]:

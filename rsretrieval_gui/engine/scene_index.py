@@ -10,7 +10,7 @@ import numpy as np
 from rsretrieval_gui.core.arrays import Floats, Ints
 from rsretrieval_gui.core.grid import Lattice, Tiling, overlapping
 from rsretrieval_gui.core.shapes import Box
-from rsretrieval_gui.engine.layout import layout_of
+from rsretrieval_gui.engine.layout import Layout, layout_of, own_resolution
 from rsretrieval_gui.features.extractor import Extractor
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.search.pooling import Piece, pool
@@ -23,11 +23,24 @@ MOSTLY = 0.5
 class SceneIndex:
     """May be incomplete: cells that are not stored yet count as holding no data."""
 
-    def __init__(self, scene: Scene, extractor: Extractor, tiling: Tiling, root: Path) -> None:
+    def __init__(
+        self,
+        scene: Scene,
+        extractor: Extractor,
+        tiling: Tiling,
+        root: Path,
+        resolution: float | None = None,
+    ) -> None:
+        """With `resolution`, a second index of the scene, at that many metres a pixel."""
         self.scene, self.extractor, self.tiling = scene, extractor, tiling
-        self.layout = layout_of(scene, extractor)
+        self.resolution = resolution or own_resolution(scene)
+        self.layout = (
+            Layout(scene, extractor, resolution) if resolution else layout_of(scene, extractor)
+        )
         self.grid = self.layout.grid
         self.folder = root / extractor.fingerprint / scene.fingerprint
+        if resolution:
+            self.folder /= f"{resolution:.9g}m"
         self.shards = {box: self.folder / f"{box.row}-{box.col}.h5" for box in self.layout.shards()}
         there = set(self.folder.glob("*.h5"))
         self.stored = frozenset(box for box, path in self.shards.items() if path in there)

@@ -161,7 +161,9 @@ def _rank(
 ) -> tuple[list[_Ranked], list[_Ranked], int]:
     """A group's distinct spots in order, those worth asking about, and how many were searched."""
     # A spot is under as many as nine windows. Trained codes keep the second stage short.
-    count = 9 * max(top, 60) if matcher.first_stage else max(9 * top, 4 * HEAD * matcher.ranker.smooths)
+    count = (
+        9 * max(top, 60) if matcher.first_stage else max(9 * top, 4 * HEAD * matcher.ranker.smooths)
+    )
     candidates, searched = gather(catalogue, matcher, limits, count)
 
     def thin(order: Ints) -> Ints:

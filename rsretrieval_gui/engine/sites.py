@@ -151,7 +151,7 @@ def _cell(layer: Surface) -> Floats:
 
 def _places(layer: Surface, results: Results) -> tuple[Ints, Floats]:
     """For each score: the (n, 4) box of a hit there, and how much of a tile its own ground is."""
-    index = results.context.catalogue[layer.scene]
+    index = results.matchers[layer.scene].index(layer.scene)
     window = Box(0, 0, *index.lattice(results.matchers[layer.scene].size)[2:])
     limit = np.array(index.scene.box[2:])
     size, cell = np.minimum(index.grid.span(window)[2:], limit), _cell(layer)

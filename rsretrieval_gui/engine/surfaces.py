@@ -30,7 +30,7 @@ def match_maps(results: Results, tiles: Sequence[Tile]) -> dict[Tile, Surface]:
     catalogue, maps = results.context.catalogue, {}
     for tile in tiles:
         if matcher := results.matchers.get(tile.scene):
-            index = catalogue[tile.scene]
+            index = matcher.index(tile.scene)
             # The index keeps one cell for a whole chip, so a chip's parts come from its pixels.
             layout = Layout(index.scene, index.extractor) if index.scene.chips else index.layout
             window = layout.grid.window(tile.box)
@@ -75,9 +75,11 @@ def fwm_map(catalogue: Catalogue, tile: Tile, layer: str | None = None) -> Surfa
 
 def score_layers(results: Results) -> Steps[list[Surface]]:
     """For each searched scene, the score of a window of the query's size at every place."""
-    catalogue, layers = results.context.catalogue, []
+    layers = []
     for name, matcher in results.matchers.items():
-        layer = yield from sweep(catalogue[name], matcher.size, matcher.scores, f"Scoring {name}")
+        layer = yield from sweep(
+            matcher.index(name), matcher.size, matcher.scores, f"Scoring {name}"
+        )
         layers.append(layer)
     return layers
 

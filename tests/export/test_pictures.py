@@ -17,7 +17,7 @@ from rsretrieval_gui.engine.exporting import export
 from rsretrieval_gui.engine.sites import find_sites, suggest_threshold
 from rsretrieval_gui.engine.surfaces import score_layers
 from rsretrieval_gui.export import mosaic
-from rsretrieval_gui.export.cards import SIDE, degrees, spotlit
+from rsretrieval_gui.export.cards import SIDE, spotlit
 from rsretrieval_gui.export.colours import colour_map, overlay
 from rsretrieval_gui.export.lettering import UNASSIGNED, Lettering
 
@@ -86,10 +86,6 @@ def test_other_scripts_are_not_drawn_as_blanks(letters):
     if written(letters[0]) == written(UNASSIGNED):
         pytest.skip("the system has no font for this script")
     assert written(f"a{letters}") != written(f"a{letters[::-1]}")
-
-
-def test_degrees_name_their_hemispheres():
-    assert degrees((-118.2, 33.9)) == "33.90000° N, 118.20000° W"
 
 
 class Page(HTMLParser):

@@ -26,7 +26,8 @@ GROUND = "ground"
 def by_place(scenes: list[Scene], catalogue: Catalogue, method: Method, tile: int) -> Steps[Report]:
     """`scenes` are the source and the target, and then perhaps another pair to fit on."""
     catalogue.follow(replace(scene, name=f"{scene.name} ({n})") for n, scene in enumerate(scenes))
-    indexes = list(catalogue.indexes.values())
+    coarser = max(index.resolution or 0 for index in catalogue.indexes.values())
+    indexes = [catalogue.at(index, coarser) for index in catalogue.indexes.values()]
     overlaps = [Overlap(*indexes[start : start + 2]) for start in range(0, len(scenes), 2)]
     for overlap in overlaps:
         if not overlap.shared:

@@ -1,0 +1,33 @@
+"""Print the tables of docs/performance.md. Run it on a machine that is doing nothing else."""
+
+import argparse
+import subprocess
+import sys
+from importlib import import_module
+
+from benchmarks.inputs import MissingDataError
+from benchmarks.timing import Row
+
+SPEED = ("indexing", "gabor", "hamming", "large_search", "startup", "scaling", "cluster", "gpu")
+QUALITY = ("quality", "codes")
+
+parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+parser.add_argument(
+    "parts", nargs="*", help=f"Of {', '.join(SPEED + QUALITY)}. Default: all of speed."
+)
+parser.add_argument("--here", action="store_true", help=argparse.SUPPRESS)
+options = parser.parse_args()
+
+if options.here:
+    try:
+        for row in import_module(f"benchmarks.{options.parts[0]}").measure():
+            print(row, flush=True)
+    except MissingDataError as error:
+        print(Row(f"The rest of `{options.parts[0]}` is skipped", str(error)))
+else:
+    if unknown := set(options.parts) - {*SPEED, *QUALITY}:
+        parser.error(f"there is no part {', '.join(unknown)}")
+    print(Row("Work", "rsretrieval", "Against", "Ratio"), Row(*["---"] * 4), sep="\n", flush=True)
+    # A process for each part: FAISS, OpenVINO and torch each bring threads that disturb the others'.
+    command = [sys.executable, "-m", "benchmarks", "--here"]
+    sys.exit(max(subprocess.run([*command, part]).returncode for part in options.parts or SPEED))
