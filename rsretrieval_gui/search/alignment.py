@@ -90,7 +90,9 @@ class Alignment(NamedTuple):
             return np.log(np.exp(20 * (vectors @ self.landmarks[0].T)).mean(axis=1)) / 20
 
         vectors = self.second(second)
-        return vectors * (1 - 0.7 * (crowding(vectors) - crowding(self.landmarks[1]).mean()))[:, None]
+        return (
+            vectors * (1 - 0.7 * (crowding(vectors) - crowding(self.landmarks[1]).mean()))[:, None]
+        )
 
     def own_place_ranks(self, first: Floats, second: Floats) -> Ints:
         """For each of `first`, how many of `second` match it as well as the one in its own row."""
