@@ -28,6 +28,6 @@ else:
     if unknown := set(options.parts) - {*SPEED, *QUALITY}:
         parser.error(f"there is no part {', '.join(unknown)}")
     print(Row("Work", "rsretrieval", "Against", "Ratio"), Row(*["---"] * 4), sep="\n", flush=True)
-    # A process for each part: FAISS, OpenVINO and torch each bring threads that disturb the others'.
+    # A process for each part: FAISS, OpenVINO and torch bring threads that disturb one another.
     command = [sys.executable, "-m", "benchmarks", "--here"]
     sys.exit(max(subprocess.run([*command, part]).returncode for part in options.parts or SPEED))

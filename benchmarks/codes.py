@@ -5,7 +5,7 @@ from typing import Any
 
 from benchmarks.inputs import real
 from rsretrieval_gui.api import Method, Trial, evaluate, run
-from rsretrieval_gui.engine.evaluation import Report
+from rsretrieval_gui.engine.learning.evaluation import Report
 
 COLUMNS = (
     "Method",

@@ -110,7 +110,7 @@ def by_class() -> Iterator[Row]:
             controls = [f"{k}: {c['precision_at_10']:.2f}" for k, c in first["controls"].items()]
             yield Row(
                 f"SEN1-2, {source} to {target}, `{features}`, `{transfer}`, precision at 10",
-                f"{first['precision_at_10']:.3f}; after a round of marks {marked['precision_at_10']:.3f}",
+                f"{first['precision_at_10']:.3f}; with marks {marked['precision_at_10']:.3f}",
                 "; ".join([f"same modality: {same:.3f}", *controls]),
                 f"{first['precision_at_10'] / same:.0%} of same modality",
             )

@@ -6,17 +6,17 @@ from rsretrieval_gui.core.query import Method, Query, Scope
 from rsretrieval_gui.core.shapes import Box, Patch, Tile
 from rsretrieval_gui.core.steps import Progress, run
 from rsretrieval_gui.core.work import Offset, TrainingPatch, Work
+from rsretrieval_gui.engine.answers.class_layer import class_layers
+from rsretrieval_gui.engine.answers.exporting import export
+from rsretrieval_gui.engine.answers.patch_files import read_patches, write_patches
+from rsretrieval_gui.engine.answers.sites import Audit, find_sites, suggest_threshold, survey_sites
+from rsretrieval_gui.engine.answers.surfaces import fwm_map, match_maps, score_layers
 from rsretrieval_gui.engine.choices import PRESETS
-from rsretrieval_gui.engine.class_layer import class_layers
-from rsretrieval_gui.engine.difference import check_differences, class_vectors
-from rsretrieval_gui.engine.evaluation import Trial, evaluate
-from rsretrieval_gui.engine.exporting import export
-from rsretrieval_gui.engine.patch_files import read_patches, write_patches
+from rsretrieval_gui.engine.learning.evaluation import Trial, evaluate
+from rsretrieval_gui.engine.learning.training import train_codes, train_features
 from rsretrieval_gui.engine.project import Project
-from rsretrieval_gui.engine.results import Hit, Results
-from rsretrieval_gui.engine.sites import Audit, find_sites, suggest_threshold, survey_sites
-from rsretrieval_gui.engine.surfaces import fwm_map, match_maps, score_layers
-from rsretrieval_gui.engine.training import train_codes, train_features
+from rsretrieval_gui.engine.query.results import Hit, Results
+from rsretrieval_gui.engine.sensors.difference import check_differences, class_vectors
 from rsretrieval_gui.imagery import Scene, describe
 
 __all__ = [

@@ -52,12 +52,12 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Measure retrieval quality by one of the protocols in docs/methods.md."""
-    from rsretrieval_gui.engine import evaluation
+    from rsretrieval_gui.engine.learning import evaluation
     from rsretrieval_gui.features.device import choose_device
 
     if plot:
-        from rsretrieval_gui.engine.evaluation.plots import check_plot, save_plot
-        from rsretrieval_gui.engine.exporting import check_place
+        from rsretrieval_gui.engine.answers.exporting import check_place
+        from rsretrieval_gui.engine.learning.evaluation.plots import check_plot, save_plot
 
         check_plot(plot)
         check_place(plot)

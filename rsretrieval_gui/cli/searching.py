@@ -25,7 +25,7 @@ from rsretrieval_gui.core.shapes import Box, Patch, Tile
 
 if TYPE_CHECKING:
     from rsretrieval_gui.engine.project import Project
-    from rsretrieval_gui.engine.results import Results
+    from rsretrieval_gui.engine.query.results import Results
 
 S = TypeVar("S", bound=Struct)
 BOX = "COL,ROW,WIDTH,HEIGHT"
@@ -146,7 +146,7 @@ def search(
         if threshold is not None:
             answer["sites"] = _count_sites(results, threshold)
         for path, what in targets:
-            from rsretrieval_gui.engine.exporting import export
+            from rsretrieval_gui.engine.answers.exporting import export
 
             steps = export(
                 results, path, what, heatmaps=heatmaps, threshold=threshold, overwrite=overwrite
@@ -179,7 +179,7 @@ def _saved(project: "Project", name: str) -> Query:
 def _targets(exports: list[str], overwrite: bool) -> list[tuple[Path, str | None]]:
     if not exports:
         return []
-    from rsretrieval_gui.engine.exporting import FORMATS, check_target
+    from rsretrieval_gui.engine.answers.exporting import FORMATS, check_target
 
     targets: list[tuple[Path, str | None]] = []
     for text in exports:
@@ -214,7 +214,7 @@ def _moved(project: "Project") -> list[str]:
 
 
 def _count_sites(results: "Results", threshold: float) -> dict[str, Any]:
-    from rsretrieval_gui.engine.sites import survey_sites, total_area
+    from rsretrieval_gui.engine.answers.sites import survey_sites, total_area
 
     _, sites = with_progress(survey_sites(results, threshold))
     say(f"{len(sites)} site(s) score {threshold:g} or more.")

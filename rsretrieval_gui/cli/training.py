@@ -21,7 +21,7 @@ from rsretrieval_gui.core.work import Offset
 
 if TYPE_CHECKING:
     from rsretrieval_gui.engine.project import Project
-    from rsretrieval_gui.storage.models import Card
+    from rsretrieval_gui.storage.models import ModelCard
 
 ImportFile = Annotated[Path | None, typer.Option("--import", metavar="FILE")]
 
@@ -34,7 +34,7 @@ def patches(
     as_json: Json = False,
 ) -> None:
     """Move training patches in or out, as GeoJSON or GeoPackage, and count them."""
-    from rsretrieval_gui.engine.patch_files import read_patches, write_patches
+    from rsretrieval_gui.engine.answers.patch_files import read_patches, write_patches
     from rsretrieval_gui.engine.project import Project
 
     with Project(project_path, read_only=not source) as project:
@@ -70,8 +70,8 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Fit codes, features or a transfer, and score it on what was left out."""
+    from rsretrieval_gui.engine.learning.training import train_codes, train_features
     from rsretrieval_gui.engine.project import Project
-    from rsretrieval_gui.engine.training import train_codes, train_features
 
     if sum(map(bool, (codes, features, transfer))) != 1:
         raise RetrievalError("Say what to train with one of --codes, --features and --transfer.")
@@ -108,17 +108,17 @@ def models(
             project.export_model(*export, overwrite=overwrite)
         if remove:
             project.remove_model(remove)
-        cards = [model.card for model in project.context().models]
+        cards = [model.card for model in project.snapshot().models]
         say(*project.notes)
     text = "\n".join(map(_line, cards)) or "No models."
     show(as_json, {"models": [_summary(card) for card in cards]}, text)
 
 
-def _train_transfer(project: "Project", name: str) -> list["Card"]:
-    from rsretrieval_gui.engine.difference import check_differences
+def _train_transfer(project: "Project", name: str) -> list["ModelCard"]:
+    from rsretrieval_gui.engine.sensors.difference import check_differences
 
     if name == "difference":
-        return [check_differences(project.context())]
+        return [check_differences(project.snapshot())]
     if name != "learned":
         raise RetrievalError(f"'{name}' is not a transfer to train: use learned or difference.")
     if cards := with_progress(project.align()):
@@ -129,11 +129,11 @@ def _train_transfer(project: "Project", name: str) -> list["Card"]:
     )
 
 
-def _summary(card: "Card") -> dict[str, Any]:
+def _summary(card: "ModelCard") -> dict[str, Any]:
     offsets = [[o.first, o.second, o.east, o.north] for o in card.offsets]
     facts = {"name": card.name, "method": card.method, "verdict": card.verdict, "works": card.works}
     return facts | card.scores | ({"offsets": offsets} if offsets else {})
 
 
-def _line(card: "Card") -> str:
+def _line(card: "ModelCard") -> str:
     return f"{card.name}: {card.verdict}"

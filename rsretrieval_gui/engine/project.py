@@ -15,15 +15,16 @@ from rsretrieval_gui.core.grid import Tiling
 from rsretrieval_gui.core.query import Query
 from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.core.work import Offset, Work, find_offset
-from rsretrieval_gui.engine import aligning, scenes
-from rsretrieval_gui.engine.catalogue import Catalogue, unknown_scene
-from rsretrieval_gui.engine.cluster import extract_on_cluster
-from rsretrieval_gui.engine.indexing import extract_here, index_scenes, require_space
-from rsretrieval_gui.engine.matching import Context
-from rsretrieval_gui.engine.model_check import check_model, trained_extractor
-from rsretrieval_gui.engine.results import Results
-from rsretrieval_gui.engine.searching import search
-from rsretrieval_gui.engine.shortlist import build_codes
+from rsretrieval_gui.engine import scenes
+from rsretrieval_gui.engine.index.catalogue import Catalogue, unknown_scene
+from rsretrieval_gui.engine.index.cluster import extract_on_cluster
+from rsretrieval_gui.engine.index.indexing import extract_here, index_scenes, require_space
+from rsretrieval_gui.engine.index.shortlist import build_codes
+from rsretrieval_gui.engine.learning.model_check import check_model, trained_extractor
+from rsretrieval_gui.engine.query.matching import Snapshot
+from rsretrieval_gui.engine.query.results import Results
+from rsretrieval_gui.engine.query.searching import search
+from rsretrieval_gui.engine.sensors import aligning
 from rsretrieval_gui.export.targets import require_free
 from rsretrieval_gui.features.device import Device, choose_device
 from rsretrieval_gui.features.extractor import EXTRACTORS, Extractor
@@ -33,7 +34,7 @@ from rsretrieval_gui.imagery.scene import Bands
 from rsretrieval_gui.search.transfer import TRANSFERS
 from rsretrieval_gui.storage.documents import to_json
 from rsretrieval_gui.storage.folder import Manifest, ProjectFolder
-from rsretrieval_gui.storage.models import Card, SavedModel, write_model
+from rsretrieval_gui.storage.models import ModelCard, SavedModel, write_model
 from rsretrieval_gui.storage.shards import close_shards
 
 Status = Literal["ok", "missing", "changed"]
@@ -223,16 +224,16 @@ class Project:
         tiles = sum(index.tile_count for index in catalogue.indexes.values() if not index.missing)
         return IndexReport(tiles, seconds, problems, notes)
 
-    def align(self) -> Steps[list[Card]]:
+    def align(self) -> Steps[list[ModelCard]]:
         """Learn the mapping between each two sensors whose scenes overlap, unless it is current."""
-        (catalogue, work, models), cards = self.context(), []
+        (catalogue, work, models), cards = self.snapshot(), []
         for index in aligning.reduced_indexes(catalogue, models):
             for _ in index.verify():
                 yield Progress("Checking the index", 0, 0)
             if index.missing and self.status(index.scene) == "ok":
                 extraction = partial(extract_here, (yield from catalogue.model()), self.device())
                 yield from index_scenes([index], extraction, {}, [])
-        for task in aligning.tasks(catalogue):
+        for task in aligning.sensor_pairs(catalogue):
             wanted = task.name, task.inputs(catalogue, work)
             if current := [card for card, _ in models if (card.name, card.inputs) == wanted]:
                 cards += current
@@ -245,7 +246,7 @@ class Project:
         measured = (offset for model in self.models for offset in model.card.offsets)
         return find_offset((*self.work.offsets, *measured), first, second)
 
-    def context(self) -> Context:
+    def snapshot(self) -> Snapshot:
         """Leaves out a model that turns out to be damaged, and says so in `notes`."""
         catalogue = self.catalogue
         for model in self.models:
@@ -256,18 +257,18 @@ class Project:
                 except RetrievalError as error:
                     self.notes.append(str(error))
                     self.models = tuple(other for other in self.models if other is not model)
-        return Context(catalogue, self.work, self.models)
+        return Snapshot(catalogue, self.work, self.models)
 
     def search(self, query: Query) -> Results:
         """Rank the tiles of whatever is indexed so far."""
         _ = TRANSFERS[query.method.transfer or "none"]  # A wrong name fails even if none is needed.
         statuses = {scene.name: self.status(scene) for scene in self.manifest.scenes}
         stale = [name for name, status in statuses.items() if status == "changed"]
-        return search(self.context(), query, stale)
+        return search(self.snapshot(), query, stale)
 
     # Models
 
-    def save_model(self, card: Card, arrays: Arrays) -> SavedModel:
+    def save_model(self, card: ModelCard, arrays: Arrays) -> SavedModel:
         """Takes the place of a model of the same name."""
         self.folder.require_writable()
         model = SavedModel(card, self.folder.model_path(card.name))
@@ -292,7 +293,7 @@ class Project:
         require_free(path, overwrite)
         write_model(path, model.card, model.arrays())
 
-    def import_model(self, path: str | Path) -> Card:
+    def import_model(self, path: str | Path) -> ModelCard:
         """Under a name of its own. One for other features is kept until the project uses those."""
         model, extractor = SavedModel.open(Path(path)), self.catalogue.extractor
         if model.card.slot == "features" or _takes(model.card, extractor):
@@ -382,6 +383,6 @@ class Project:
         return notes
 
 
-def _takes(card: Card, extractor: Extractor) -> bool:
+def _takes(card: ModelCard, extractor: Extractor) -> bool:
     """Whether these are codes or a mapping for the vectors of `extractor`."""
     return card.slot != "features" and card.features == extractor.fingerprint

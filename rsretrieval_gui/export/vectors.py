@@ -33,7 +33,7 @@ class Layer(NamedTuple):
 
 def write_layer(path: Path, layer: Layer) -> None:
     """In the format that the extension names."""
-    content = ENCODERS[path.suffix.lower()](layer)
+    content = WRITERS[path.suffix.lower()](layer)
     with writing(path) as draft:
         draft.write_bytes(content)
 
@@ -97,7 +97,7 @@ def _through_gdal(layer: Layer, **options: Any) -> bytes:
     return file.getvalue()
 
 
-ENCODERS = {
+WRITERS = {
     ".geojson": _geojson,
     ".json": _geojson,
     ".gpkg": _geopackage,

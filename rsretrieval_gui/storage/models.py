@@ -27,7 +27,7 @@ class Sensor(Struct, frozen=True):
         return self.modality + (f" {self.resolution:.2g} m" if self.resolution else "")
 
 
-class Card(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class ModelCard(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What a model is, and how well it did."""
 
     name: str
@@ -50,7 +50,7 @@ class Card(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class SavedModel(NamedTuple):
-    card: Card
+    card: ModelCard
     path: Path
 
     @classmethod
@@ -58,7 +58,9 @@ class SavedModel(NamedTuple):
         """Reads the card alone."""
         try:
             with safe_open(path, "numpy") as file:
-                return cls(msgspec.json.decode((file.metadata() or {})[CARD_KEY], type=Card), path)
+                return cls(
+                    msgspec.json.decode((file.metadata() or {})[CARD_KEY], type=ModelCard), path
+                )
         except FileNotFoundError as error:
             raise RetrievalError(f"{path} does not exist.") from error
         except (OSError, SafetensorError, KeyError, msgspec.DecodeError) as error:
@@ -72,7 +74,7 @@ class SavedModel(NamedTuple):
             raise RetrievalError(f"{self.path} is missing or damaged.") from error
 
 
-def write_model(path: Path, card: Card, arrays: Arrays) -> None:
+def write_model(path: Path, card: ModelCard, arrays: Arrays) -> None:
     contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     content = save(contiguous, {CARD_KEY: to_json(card).decode()})
     with writing(path, parents=True) as draft:

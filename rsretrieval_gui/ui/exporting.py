@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QMenu, QWidget
 
 from rsretrieval_gui.core.errors import ExistsError
 from rsretrieval_gui.core.steps import Steps
-from rsretrieval_gui.engine.exporting import FORMATS, export
+from rsretrieval_gui.engine.answers.exporting import FORMATS, export
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.ui.layers import Layers
 from rsretrieval_gui.ui.parts import Action, confirm, pick_folder, pick_target
@@ -72,7 +72,7 @@ class ExportMenu(QMenu):
         threshold = chosen[1] if chosen and chosen[0] == results.query else None
 
         def write(project: Project) -> Steps[list[Path] | ExistsError]:
-            noted = replace(results, context=results.context._replace(work=project.work))
+            noted = replace(results, snapshot=results.snapshot._replace(work=project.work))
             try:
                 return (
                     yield from export(

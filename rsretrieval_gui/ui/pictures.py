@@ -11,8 +11,8 @@ from PySide6.QtGui import QImage
 
 from rsretrieval_gui.core.arrays import Bytes, Pixels
 from rsretrieval_gui.core.shapes import Box
-from rsretrieval_gui.engine.readers import Readers
 from rsretrieval_gui.imagery import Scene
+from rsretrieval_gui.imagery.readers import Readers
 from rsretrieval_gui.ui.courier import Courier
 
 CACHE_BYTES = 160 << 20

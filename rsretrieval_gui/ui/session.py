@@ -17,10 +17,10 @@ from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.core.work import Work
 from rsretrieval_gui.engine.jobs import ComputeThread, Job
 from rsretrieval_gui.engine.project import IndexReport, Project
-from rsretrieval_gui.engine.results import Results
+from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.imagery import Pyramid, Scene
 from rsretrieval_gui.storage.folder import NotWritableError, is_project
-from rsretrieval_gui.storage.models import Card
+from rsretrieval_gui.storage.models import ModelCard
 from rsretrieval_gui.ui.courier import Courier
 from rsretrieval_gui.ui.parts import dressed
 
@@ -262,7 +262,7 @@ class Session(QObject):
     def _found(self, results: Results | None, problem: str = "") -> None:
         self.results, self.search_problem = results, problem
         self.results_changed.emit()
-        damaged = results and any(i.damaged for i in results.context.catalogue.indexes.values())
+        damaged = results and any(i.damaged for i in results.snapshot.catalogue.indexes.values())
         if damaged and not self.is_running("index"):
             self.index()
 
@@ -294,7 +294,7 @@ class Session(QObject):
         self._follow_index()
         self.search()
 
-    def _aligned(self, before: object, _: list[Card]) -> None:
+    def _aligned(self, before: object, _: list[ModelCard]) -> None:
         if self.project and self.project.models != before:
             self.models_updated()
 

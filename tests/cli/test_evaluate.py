@@ -9,7 +9,7 @@ from sklearn.metrics import average_precision_score
 from sklearn.metrics.pairwise import cosine_similarity
 
 from rsretrieval_gui.api import run
-from rsretrieval_gui.engine.collection import Collection
+from rsretrieval_gui.engine.learning.collection import Collection
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from rsretrieval_gui.api import (
     class_vectors,
     run,
 )
-from rsretrieval_gui.engine.overlap import Overlap
+from rsretrieval_gui.engine.sensors.overlap import Overlap
 from rsretrieval_gui.sample.scenes import CRS, TRANSFORM
 
 OPTICAL, SAR = "simulated_optical", "simulated_sar"
@@ -62,14 +62,14 @@ def test_the_modality_difference_carries_each_class(
         results = project.search(query_for(name, *way, method=Method(transfer="difference")))
         assert precision(results, name) >= 0.75
         assert {hit.transfer for hit in results.hits} == {f"difference ({name})"}
-    assert check_differences(project.context()).scores["tiles_outranked"] > 0.75
+    assert check_differences(project.snapshot()).scores["tiles_outranked"] > 0.75
 
 
 def test_the_vectors_are_those_of_the_paper(gabor_project, copy_of, training_patches, query_for):
     project = copy_of(gabor_project)
     patches = [replace(patch, weight=n + 1.0) for n, patch in enumerate(training_patches[:6])]
     project.work = project.work.with_patches(patches).with_query(query_for("industry"))
-    vectors = class_vectors(project.context(), "industry", "optical", "sar")
+    vectors = class_vectors(project.snapshot(), "industry", "optical", "sar")
     optical, sar = [1, 3, 5] @ vectors.source.vectors / 9, [2, 4, 6] @ vectors.target.vectors / 12
     assert vectors.transformed == pytest.approx(vectors.query + sar - optical, rel=1e-3, abs=1e-4)
 

@@ -23,7 +23,8 @@ from rsretrieval_gui.api import (
     run,
     score_layers,
 )
-from rsretrieval_gui.engine import candidates, layout, shortlist
+from rsretrieval_gui.engine.index import layout, shortlist
+from rsretrieval_gui.engine.query import candidates
 
 OPTICAL, SAR = "simulated_optical", "simulated_sar"
 

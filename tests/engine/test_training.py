@@ -12,7 +12,7 @@ from rsretrieval_gui.api import (
     train_features,
 )
 from rsretrieval_gui.engine.choices import learners
-from rsretrieval_gui.engine.collection import Collection
+from rsretrieval_gui.engine.learning.collection import Collection
 
 
 @pytest.fixture
@@ -81,7 +81,7 @@ def test_codes_are_tied_to_their_features(project, gabor_project, query_for, tmp
 
 def test_the_class_layer_labels_the_ground(project, simulated):
     run(train_codes(project, "centres", {"bits": 16}))
-    (layer,) = run(class_layers(project.context(), "centres"))
+    (layer,) = run(class_layers(project.snapshot(), "centres"))
     side = layer.box.width // layer.values.shape[1]
     known = np.isfinite(layer.values.ravel())
     truth = np.array([simulated.class_at(cell) for cell in layer.box.split(side, side)])

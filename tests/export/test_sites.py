@@ -10,7 +10,12 @@ from skimage.filters import threshold_otsu
 
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.core.surface import Surface
-from rsretrieval_gui.engine.sites import find_sites, histogram, suggest_threshold, total_area
+from rsretrieval_gui.engine.answers.sites import (
+    find_sites,
+    histogram,
+    suggest_threshold,
+    total_area,
+)
 
 SCORES = st.sampled_from([np.nan, -0.5, 0.25, 0.5, 1.0])
 

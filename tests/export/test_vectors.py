@@ -14,7 +14,7 @@ from rasterio import Affine
 
 from rsretrieval_gui.core.steps import run
 from rsretrieval_gui.core.work import Work
-from rsretrieval_gui.engine.exporting import export
+from rsretrieval_gui.engine.answers.exporting import export
 from rsretrieval_gui.export.footprints import footprint
 from rsretrieval_gui.export.vectors import Feature, Layer, write_layer
 from rsretrieval_gui.imagery import Georef
@@ -95,7 +95,7 @@ def test_what_the_analyst_typed_stays_text(search, extension, tmp_path):
     note = '=HYPERLINK("x"), <b>&amp; ]]> 東京'
     results = search("utm", top=3, relevant=(search("utm").hits[2].tile,))
     work = Work(notes={results.hits[0].tile.id: note})
-    results = replace(results, context=results.context._replace(work=work))
+    results = replace(results, snapshot=results.snapshot._replace(work=work))
     _, row = read(*run(export(results, tmp_path / f"hits{extension}")))[0]
     assert (row["mark"], row["note"]) == ("relevant", "'" * (extension == ".csv") + note)
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from rsretrieval_gui.api import Method, Project, RetrievalError, run, train_codes
 from rsretrieval_gui.search.alignment import Alignment
 from rsretrieval_gui.storage.folder import NotWritableError
-from rsretrieval_gui.storage.models import Card, Sensor, write_model
+from rsretrieval_gui.storage.models import ModelCard, Sensor, write_model
 
 CLIMB = "../../outside/"
 
@@ -137,7 +137,9 @@ def mapping(channels):
 
 
 SENSORS = Sensor("optical", 1.5), Sensor("sar", 1.5)
-TRANSFER = Card(name="bad", slot="transfer", method="learned", features="tint", sensors=SENSORS)
+TRANSFER = ModelCard(
+    name="bad", slot="transfer", method="learned", features="tint", sensors=SENSORS
+)
 CODES = replace(TRANSFER, slot="codes", method="centres")
 CENTRING = dict.fromkeys(("centring.mean", "centring.scale"), np.ones(12, np.float32))
 BAD_MODELS = {
@@ -154,7 +156,7 @@ BAD_MODELS = {
 
 def test_a_model_that_fits_its_card_is_taken(project, tmp_path):
     write_model(path := tmp_path / "good.safetensors", TRANSFER, mapping(12))
-    assert [project.import_model(path)] == [model.card for model in project.context().models]
+    assert [project.import_model(path)] == [model.card for model in project.snapshot().models]
 
 
 @pytest.mark.parametrize("fault", BAD_MODELS)

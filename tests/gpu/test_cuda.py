@@ -1,4 +1,4 @@
-"""CUDA against the CPU. With only torch, timm and numpy: ``python -m unittest tests/gpu/test_cuda.py``."""
+"""CUDA against the CPU. Needs only torch, timm and numpy: run it with ``python -m unittest``."""
 
 import unittest
 

@@ -45,7 +45,7 @@ def test_any_box_equals_a_slice_of_the_padded_picture(save, photo, monkeypatch):
 def test_resampling_in_chunks_leaves_no_seams(save, photo, monkeypatch, box, shape):
     path = save("a.tif", photo)
     whole = read(path, box, shape)
-    with monkeypatch.context() as patch:
+    with monkeypatch.snapshot() as patch:
         patch.setattr(reader, "CHUNK_PIXELS", 300)
         chunked = read(path, box, shape)
     both = whole.valid & chunked.valid

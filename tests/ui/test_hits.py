@@ -4,7 +4,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox
 from ui.analyst import OPTICAL, SAR
 
 from rsretrieval_gui.core.shapes import Box
-from rsretrieval_gui.engine.exporting import FORMATS
+from rsretrieval_gui.engine.answers.exporting import FORMATS
 
 
 def test_an_optical_example_finds_its_class_in_sar(searcher, sample):

@@ -5,7 +5,7 @@ from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QSlider, QWidget
 
 from rsretrieval_gui.core.shapes import Tile
-from rsretrieval_gui.engine.surfaces import fwm_map, match_maps, network_layers
+from rsretrieval_gui.engine.answers.surfaces import fwm_map, match_maps, network_layers
 from rsretrieval_gui.ui.hits.model import Hits
 from rsretrieval_gui.ui.layers import Layers
 from rsretrieval_gui.ui.map.decoration import colour_bar

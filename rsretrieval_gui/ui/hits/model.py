@@ -16,7 +16,7 @@ from PySide6.QtCore import (
 from rsretrieval_gui.core.positions import format_position
 from rsretrieval_gui.core.query import Mark, Query
 from rsretrieval_gui.core.shapes import Tile
-from rsretrieval_gui.engine.results import Hit
+from rsretrieval_gui.engine.query.results import Hit
 from rsretrieval_gui.ui.parts import plain_tip
 from rsretrieval_gui.ui.session import Session
 

@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QApplication, QSplitter
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.positions import format_position, parse_position
 from rsretrieval_gui.core.shapes import Box, Patch, Point
-from rsretrieval_gui.engine.ground import bounding_circles, is_located, locate
 from rsretrieval_gui.imagery import Scene
+from rsretrieval_gui.imagery.ground import bounding_circles, is_located, locate
 from rsretrieval_gui.storage.folder import PaneView
 from rsretrieval_gui.ui.hits.model import Hits
 from rsretrieval_gui.ui.layers import Layers

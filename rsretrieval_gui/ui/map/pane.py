@@ -8,9 +8,9 @@ from PySide6.QtWidgets import QSlider, QWidget
 
 from rsretrieval_gui.core.grid import Tiling
 from rsretrieval_gui.core.shapes import Patch, Point
-from rsretrieval_gui.engine.ground import carry, carry_patch
-from rsretrieval_gui.engine.layout import pixel_scale
+from rsretrieval_gui.engine.index.layout import pixel_scale
 from rsretrieval_gui.imagery import Scene
+from rsretrieval_gui.imagery.ground import carry, carry_patch
 from rsretrieval_gui.ui import theme
 from rsretrieval_gui.ui.hits.model import Hits
 from rsretrieval_gui.ui.layers import Layers

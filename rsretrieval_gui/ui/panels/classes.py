@@ -8,7 +8,7 @@ from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QDoubleSpinBox, QWidget
 
 from rsretrieval_gui.core.work import TrainingPatch
-from rsretrieval_gui.engine.patch_files import read_patches, write_patches
+from rsretrieval_gui.engine.answers.patch_files import read_patches, write_patches
 from rsretrieval_gui.ui import theme
 from rsretrieval_gui.ui.layers import Layers
 from rsretrieval_gui.ui.panels.listing import Entry, Listing

@@ -24,10 +24,10 @@ from rsretrieval_gui.core.files import writing
 from rsretrieval_gui.core.query import Method
 from rsretrieval_gui.core.steps import Steps
 from rsretrieval_gui.engine.choices import learners
-from rsretrieval_gui.engine.evaluation import Report, Trial, evaluate
-from rsretrieval_gui.engine.evaluation.plots import draw, save_plot
+from rsretrieval_gui.engine.learning.evaluation import Report, Trial, evaluate
+from rsretrieval_gui.engine.learning.evaluation.plots import draw, save_plot
+from rsretrieval_gui.engine.learning.training import labelled
 from rsretrieval_gui.engine.project import Project
-from rsretrieval_gui.engine.training import labelled
 from rsretrieval_gui.ui.panels.examples import ExamplesChoice
 from rsretrieval_gui.ui.parts import column, dressed, label, pick_target, row
 from rsretrieval_gui.ui.session import Session

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import qtawesome
 
 from rsretrieval_gui.engine.project import Project
-from rsretrieval_gui.storage.models import Card
+from rsretrieval_gui.storage.models import ModelCard
 from rsretrieval_gui.ui.panels.listing import Entry, Listing
 from rsretrieval_gui.ui.parts import Action, confirm, pick_file, pick_target
 from rsretrieval_gui.ui.session import Session
@@ -33,10 +33,10 @@ class ModelList(Listing):
         self._fill()
 
     @property
-    def card(self) -> Card | None:
+    def card(self) -> ModelCard | None:
         return next((card for card in self._cards() if card.name == self.name), None)
 
-    def _cards(self) -> list[Card]:
+    def _cards(self) -> list[ModelCard]:
         project = self._session.project
         return [m.card for m in project.models if m.card.slot in self._slots] if project else []
 

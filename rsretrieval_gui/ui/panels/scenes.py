@@ -3,7 +3,7 @@
 import qtawesome
 from PySide6.QtWidgets import QComboBox, QLayout, QSpinBox, QWidget
 
-from rsretrieval_gui.engine.layout import own_resolution
+from rsretrieval_gui.engine.index.layout import own_resolution
 from rsretrieval_gui.export.cards import counted
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.ui.panels.listing import Entry, Listing

@@ -10,15 +10,15 @@ from PySide6.QtWidgets import QPushButton, QSlider, QWidget
 
 from rsretrieval_gui.core.steps import Steps
 from rsretrieval_gui.core.surface import Surface
-from rsretrieval_gui.engine.results import Results
-from rsretrieval_gui.engine.sites import (
+from rsretrieval_gui.engine.answers.sites import (
     Audit,
     find_sites,
     histogram,
     suggest_threshold,
     total_area,
 )
-from rsretrieval_gui.engine.surfaces import score_layers
+from rsretrieval_gui.engine.answers.surfaces import score_layers
+from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.export.cards import counted
 from rsretrieval_gui.export.colours import colour_map
 from rsretrieval_gui.imagery import Scene

@@ -10,11 +10,11 @@ from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QCheckBox, QFormLayout, QLineEdit, QPushButton, QWidget
 
 from rsretrieval_gui.core.surface import Surface
+from rsretrieval_gui.engine.answers.class_layer import class_layers
 from rsretrieval_gui.engine.choices import Learner, learners
-from rsretrieval_gui.engine.class_layer import class_layers
 from rsretrieval_gui.engine.jobs import Job
-from rsretrieval_gui.engine.training import train_codes, train_features
-from rsretrieval_gui.storage.models import Card
+from rsretrieval_gui.engine.learning.training import train_codes, train_features
+from rsretrieval_gui.storage.models import ModelCard
 from rsretrieval_gui.ui import theme
 from rsretrieval_gui.ui.layers import Layers, Wash
 from rsretrieval_gui.ui.panels.examples import ExamplesChoice
@@ -28,7 +28,7 @@ class TrainingPanel(QWidget):
     def __init__(self, session: Session, layers: Layers) -> None:
         super().__init__()
         self._session, self._layers = session, layers
-        self._job: Job[Card] | None = None
+        self._job: Job[ModelCard] | None = None
         self._settings: dict[Learner, dict[str, str]] = {}
         offered, skipped = learners()
         self.method = Choice("What to train", [(one.title, one) for one in offered], width=18)
@@ -106,7 +106,7 @@ class TrainingPanel(QWidget):
         self.train.setText("Train")
         self.message.setText(message)
 
-    def _trained(self, card: Card) -> None:
+    def _trained(self, card: ModelCard) -> None:
         self._ended(f"Trained {card.name} in {card.scores['seconds']:.1f} s.")
         self._session.models_updated()
         self.models.select(card.name)
@@ -134,7 +134,7 @@ class TrainingPanel(QWidget):
         self._session.cancel("classes")
         if card and card.slot == "codes" and self.classify.isChecked():
             self._session.run(
-                lambda project: class_layers(project.context(), card.name),
+                lambda project: class_layers(project.snapshot(), card.name),
                 self._show_classes,
                 failed=self.message.setText,
                 purpose="classes",

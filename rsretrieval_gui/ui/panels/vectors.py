@@ -7,7 +7,7 @@ from PySide6.QtGui import QColor, QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from rsretrieval_gui.core.arrays import Floats
-from rsretrieval_gui.engine.difference import ClassVectors, class_vectors
+from rsretrieval_gui.engine.sensors.difference import ClassVectors, class_vectors
 from rsretrieval_gui.ui.parts import Choice, column, label, named, plot, row
 from rsretrieval_gui.ui.session import Session
 
@@ -43,7 +43,7 @@ class VectorsPanel(QWidget):
         chosen = self.name.value, self.source.value, self.target.value
         if all(chosen):
             self._session.run(
-                lambda project: class_vectors(project.context(), *chosen),
+                lambda project: class_vectors(project.snapshot(), *chosen),
                 self._draw,
                 failed=self.hint.setText,
                 urgent=True,

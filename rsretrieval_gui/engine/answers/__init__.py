@@ -1,0 +1,1 @@
+"""What is made of a search's results: heatmaps, sites and files."""

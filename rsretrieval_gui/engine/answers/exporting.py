@@ -1,0 +1,372 @@
+"""Writing a search's results to files."""
+
+import os
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from shapely import Polygon
+
+from rsretrieval_gui.core.errors import ExistsError, RetrievalError
+from rsretrieval_gui.core.positions import format_position
+from rsretrieval_gui.core.shapes import Patch, Point, Tile
+from rsretrieval_gui.core.steps import Progress, Steps
+from rsretrieval_gui.core.surface import Surface
+from rsretrieval_gui.engine.answers.sites import Site, survey_sites, total_area
+from rsretrieval_gui.engine.answers.surfaces import match_maps, on_one_scale, score_layers
+from rsretrieval_gui.engine.query.results import Results
+from rsretrieval_gui.export.cards import SIDE, Card, Gallery, counted, spotlit
+from rsretrieval_gui.export.colours import overlay
+from rsretrieval_gui.export.footprints import footprint
+from rsretrieval_gui.export.mosaic import write_mosaic
+from rsretrieval_gui.export.rasters import write_chip, write_geomosaic, write_scores
+from rsretrieval_gui.export.report import (
+    Outline,
+    Overview,
+    Report,
+    SiteRow,
+    SiteTable,
+    write_report,
+)
+from rsretrieval_gui.export.targets import (
+    require_free,
+    safe_names,
+    spare_sources,
+)
+from rsretrieval_gui.export.vectors import WRITERS, Feature, Layer, write_layer
+from rsretrieval_gui.imagery import Reader, Scene
+from rsretrieval_gui.imagery.readers import Readers
+from rsretrieval_gui.storage.folder import is_project
+
+__all__ = ["FORMATS", "ExistsError", "Format", "check_place", "check_target", "export"]
+
+MOST_CARDS = 1000
+MOST_OVERVIEWS, OVERVIEW_SIDE = 12, 1000
+MOST_SITE_ROWS = 25
+HEAT_OPACITY = 0.5
+
+HIT_FIELDS = {
+    **{"rank": int, "id": str, "score": float, "scene": str, "box": str, "lon": float},
+    **{"lat": float, "mark": str, "note": str, "transfer": str, "date": str, "file": str},
+}
+SITE_FIELDS = {
+    **{"site": int, "scene": str, "area_m2": float, "area_px": float, "best_score": float},
+    **{"mean_score": float, "lon": float, "lat": float, "date": str, "box": str},
+}
+
+
+@dataclass(frozen=True)
+class _Request:
+    results: Results
+    path: Path
+    heatmaps: bool
+    threshold: float | None
+    overwrite: bool
+
+    def scene(self, name: str) -> Scene:
+        return self.results.snapshot.catalogue[name].scene
+
+    def claim(self, *paths: Path) -> list[Path]:
+        """Raise, before any is written, unless all of `paths` may be."""
+        catalogue = self.results.snapshot.catalogue
+        scenes = [index.scene for index in catalogue.indexes.values()]
+        spare_sources(paths, scenes + [example.scene for example in self.results.examples])
+        for path in paths:
+            require_free(path, self.overwrite)
+        return list(paths)
+
+    def claim_each(self, scenes: Iterable[str]) -> list[Path]:
+        """A file for each scene, with its name added if there are several."""
+        names, path = safe_names(scenes).values(), self.path
+        if not names:
+            raise RetrievalError(f"Could not write {path}: the search found nothing.")
+        if len(names) == 1:
+            return self.claim(path)
+        return self.claim(*(path.with_stem(f"{path.stem}_{name}") for name in names))
+
+
+class Format(NamedTuple):
+    title: str
+    extensions: tuple[str, ...]
+    """The usual one first. A folder has none."""
+    write: Callable[[_Request], Steps[list[Path]]]
+
+
+def export(
+    results: Results,
+    path: Path,
+    what: str | None = None,
+    *,
+    heatmaps: bool = False,
+    threshold: float | None = None,
+    overwrite: bool = False,
+) -> Steps[list[Path]]:
+    """Write one of `FORMATS`, by default the first with that extension. Returns the files.
+
+    Sites are cut at `threshold`, or else at the suggested one. The report shows the score layer
+    and the sites only if a threshold is given.
+    """
+    path = Path(path)
+    write = FORMATS[_choose(path, what)].write
+    return (yield from write(_Request(results, path, heatmaps, threshold, overwrite)))
+
+
+def check_target(path: Path, what: str | None = None, overwrite: bool = False) -> None:
+    """Raise what can be foreseen of `export` from the path alone."""
+    path = Path(path)
+    if FORMATS[_choose(path, what)].extensions:
+        require_free(path, overwrite)
+
+
+def check_place(path: Path) -> None:
+    """Raise unless the folder of `path` is there and can take it."""
+    if not os.path.isdir(path.parent):  # noqa: PTH112 - unlike pathlib, it never raises
+        raise RetrievalError(f"Could not write {path}: there is no folder {path.parent}.")
+    if path.suffix.lower() == ".json" and is_project(path.parent):
+        raise RetrievalError(
+            f"Could not write {path}: a project keeps its own .json files there. Use .geojson."
+        )
+
+
+def _choose(path: Path, what: str | None) -> str:
+    """The name of the format, once it is known to suit `path`."""
+    if what and what not in FORMATS:
+        raise RetrievalError(f"'{what}' is not an export: choose from {', '.join(FORMATS)}.")
+    check_place(path)
+    suffix, names = path.suffix.lower(), [what] if what else list(FORMATS)
+    for name in names:
+        if suffix in FORMATS[name].extensions:
+            return name
+    is_folder = os.path.isdir(path)  # noqa: PTH112 - unlike pathlib, it never raises
+    if "chips" in names and (what or is_folder or not suffix):
+        if os.path.lexists(path) and not is_folder:
+            raise RetrievalError(f"Could not write chips into {path}: it is not a folder.")
+        return "chips"
+    known = dict.fromkeys(suffix for name in names for suffix in FORMATS[name].extensions)
+    raise RetrievalError(
+        f"Could not write {path}: its extension must be one of {', '.join(known)}"
+        + (f" for the {what}." if what else ", or none for a folder of chips.")
+    )
+
+
+def _mosaic(request: _Request) -> Steps[list[Path]]:
+    paths = request.claim(request.path)
+    yield from write_mosaic(request.path, (yield from _gallery(request)))
+    return paths
+
+
+def _hits(request: _Request) -> Steps[list[Path]]:
+    paths, results, features = request.claim(request.path), request.results, []
+    for rank, hit in enumerate(results.hits, 1):
+        tile, scene = hit.tile, request.scene(hit.tile.scene)
+        row = (
+            *(rank, tile.id, hit.score, scene.name, str(tile.box), *(hit.lonlat or (None, None))),
+            *(hit.mark, results.snapshot.work.notes.get(tile.id), hit.transfer or None),
+            *(scene.date, hit.file),
+        )
+        shape = footprint(scene, Polygon(tile.box.corners))
+        features.append(Feature(shape, dict(zip(HIT_FIELDS, row, strict=True))))
+        yield Progress("Placing the hits", rank, len(results.hits))
+    write_layer(request.path, Layer("hits", HIT_FIELDS, features))
+    return paths
+
+
+def _sites(request: _Request) -> Steps[list[Path]]:
+    paths, features = request.claim(request.path), []
+    _, sites = yield from survey_sites(request.results, request.threshold)
+    for number, site in enumerate(sites, 1):
+        scene = request.scene(site.scene)
+        row = (
+            *(number, site.scene, site.area, site.pixels, site.best, site.mean),
+            *(*(scene.lonlat(_heart(site)) or (None, None)), scene.date),
+            str(Patch(site.scene, tuple(site.polygon.exterior.coords)).box),
+        )
+        shape = footprint(scene, site.polygon)
+        features.append(Feature(shape, dict(zip(SITE_FIELDS, row, strict=True))))
+        yield Progress("Placing the sites", number, len(sites))
+    write_layer(request.path, Layer("sites", SITE_FIELDS, features))
+    return paths
+
+
+def _scores(request: _Request) -> Steps[list[Path]]:
+    paths = request.claim_each(request.results.matchers)
+    layers = yield from score_layers(request.results)
+    for done, (path, layer) in enumerate(zip(paths, layers, strict=True), 1):
+        write_scores(path, request.scene(layer.scene), layer)
+        yield Progress("Writing the score layers", done, len(paths))
+    return paths
+
+
+def _geomosaic(request: _Request) -> Steps[list[Path]]:
+    tiles = [hit.tile for hit in request.results.hits]
+    names = dict.fromkeys(tile.scene for tile in tiles)
+    paths = request.claim_each(names)
+    for path, name in zip(paths, names, strict=True):
+        boxes = [tile.box for tile in tiles if tile.scene == name]
+        yield from write_geomosaic(path, request.scene(name), boxes)
+    return paths
+
+
+def _chips(request: _Request) -> Steps[list[Path]]:
+    hits = request.results.hits
+    if not hits:
+        raise RetrievalError(f"Could not write {request.path}: the search found nothing.")
+    names, digits = safe_names(hit.tile.scene for hit in hits), max(3, len(str(len(hits))))
+    paths = request.claim(
+        *(
+            request.path / f"{rank:0{digits}}_{names[hit.tile.scene]}.tif"
+            for rank, hit in enumerate(hits, 1)
+        )
+    )
+    try:
+        request.path.mkdir(exist_ok=True)
+    except OSError as error:
+        raise RetrievalError(f"Could not make {request.path}: {error.strerror}.") from error
+    by_scene = sorted(zip(hits, paths, strict=True), key=lambda pair: pair[0].tile.scene)
+    for name, group in groupby(enumerate(by_scene, 1), lambda item: item[1][0].tile.scene):
+        with Reader(request.scene(name)) as reader:
+            for done, (hit, path) in group:
+                write_chip(path, reader, hit.tile.box, {"ID": hit.tile.id, "SCORE": str(hit.score)})
+                yield Progress("Writing the chips", done, len(hits))
+    return paths
+
+
+def _report(request: _Request) -> Steps[list[Path]]:
+    paths, results, table = request.claim(request.path), request.results, None
+    gallery = yield from _gallery(request)
+    layers: list[Surface] = []
+    sites: list[Site] = []
+    if request.threshold is not None:
+        layers, sites = yield from survey_sites(results, request.threshold)
+        rows = [
+            SiteRow(
+                s.scene, _place(request.scene(s.scene), _heart(s)), s.area, s.pixels, s.best, s.mean
+            )
+            for s in sites[:MOST_SITE_ROWS]
+        ]
+        table = SiteTable(len(sites), total_area(sites), rows)
+    scenes = [
+        *(example.scene for example in results.examples),
+        *map(request.scene, results.matchers),
+    ]
+    sources = list({scene.path: scene for scene in scenes}.values())
+    overviews, tinted = (yield from _overviews(request, layers, sites)), bool(layers)
+    report = Report(gallery, _method(results), results.notes, overviews, tinted, table, sources)
+    write_report(request.path, report)
+    return paths
+
+
+def _heart(site: Site) -> Point:
+    """A point inside the site, which its centroid may not be."""
+    return site.polygon.point_on_surface().coords[0]
+
+
+def _place(scene: Scene, point: Point) -> str:
+    if lonlat := scene.lonlat(point):
+        return format_position(lonlat)
+    if scene.chips and (index := scene.chips.at(*point)) is not None:
+        return scene.chips.files[index]
+    return f"column {point[0]:,.0f}, row {point[1]:,.0f}"
+
+
+def _gallery(request: _Request) -> Steps[Gallery]:
+    results, query = request.results, request.results.query
+    hits, notes = results.hits[:MOST_CARDS], results.snapshot.work.notes
+    tiles = [hit.tile for hit in hits] + list(query.wrong)
+    maps = match_maps(results, tiles) if request.heatmaps else {}
+    examples, cards = [], []
+    with closing(Readers()) as readers:
+
+        def card(scene: Scene, tile: Tile, label: str, score: float | None = None) -> Card:
+            pixels = readers.thumbnail(scene, tile.box, SIDE)
+            if tile in maps:
+                pixels = overlay(pixels, tile.box, maps[tile], HEAT_OPACITY)
+            place, note = _place(scene, tile.box.centre), notes.get(tile.id, "")
+            return Card(pixels, label, scene.name, place, score, query.mark_of(tile), note)
+
+        for example in results.examples:
+            whole = card(example.scene, Tile(example.scene.name, example.box), "Query")
+            pixels = spotlit(whole.pixels, example.box, example.patch)
+            examples.append(whole._replace(pixels=pixels))
+        for rank, tile in enumerate(tiles, 1):
+            caption = (str(rank), hits[rank - 1].score) if rank <= len(hits) else ("Wrong", None)
+            cards.append(card(request.scene(tile.scene), tile, *caption))
+            yield Progress("Reading the hits", rank, len(tiles))
+    first, more = examples[0], len(examples) - 1
+    names = [name for name, saved in results.snapshot.work.searches.items() if saved == query]
+    found = counted(len(results.hits), "hit")
+    if len(hits) < len(results.hits):
+        found = f"The best {len(hits):,} of {found}"
+    summary = [
+        f"Query: {first.scene}, {first.place}" + (f", and {more} more" if more else ""),
+        f"{found} among {counted(results.searched, 'tile')} "
+        f"in {counted(len(results.matchers), 'scene')}",
+    ]
+    if query.relevant or query.wrong:
+        summary.append(f"Marked: {len(query.relevant)} relevant, {len(query.wrong)} wrong")
+    return Gallery(names[0] if names else "Search results", summary, examples, cards, bool(maps))
+
+
+def _overviews(
+    request: _Request, layers: list[Surface], sites: list[Site]
+) -> Steps[list[Overview]]:
+    """Of the query's scenes, and of those with the best hits."""
+    results, query = request.results, request.results.query
+    outlines = [
+        *(Outline(patch, "Q", "query") for patch in query.patches),
+        *(
+            Outline(hit.tile.patch, str(rank), hit.mark or "hit")
+            for rank, hit in enumerate(results.hits[:MOST_CARDS], 1)
+        ),
+        *(Outline(tile.patch, "", "wrong") for tile in query.wrong),
+    ]
+    heat = {layer.scene: layer for layer in on_one_scale(layers)}
+    names = dict.fromkeys([*(o.patch.scene for o in outlines), *(site.scene for site in sites)])
+    scenes = [scene for scene in map(request.scene, names) if not scene.chips][:MOST_OVERVIEWS]
+    overviews = []
+    for done, scene in enumerate(scenes):
+        yield Progress("Drawing the overview", done, len(scenes))
+        size = np.multiply(scene.box[2:], scene.georef.pixel_size or 1)
+        cols, rows = np.ceil(size / size.max() * OVERVIEW_SIDE).astype(int).tolist()
+        with Reader(scene) as reader:
+            pixels = reader.sketch(scene.box, (rows, cols))
+        if scene.name in heat:
+            pixels = overlay(pixels, scene.box, heat[scene.name], HEAT_OPACITY)
+        own = [outline for outline in outlines if outline.patch.scene == scene.name]
+        polygons = [site.polygon for site in sites if site.scene == scene.name]
+        overviews.append(Overview(scene, pixels, own, polygons))
+    return overviews
+
+
+def _method(results: Results) -> dict[str, str]:
+    method, scope = results.query.method, results.query.scope
+    bridges = {(m.group.sensor.modality, m.bridge.name) for m in results.matchers.values()}
+    choices = {
+        "Features": results.snapshot.catalogue.extractor.fingerprint,
+        "Metric": method.metric,
+        "Feedback": method.feedback,
+        "Transfer": "; ".join(f"{name}, to {target}" for target, name in sorted(bridges) if name),
+        "Class": method.class_name,
+        "Codes": method.codes,
+        "Only the scenes": ", ".join(scope.scenes),
+        "Only the modalities": ", ".join(scope.modalities),
+        "Since": scope.since,
+        "Until": scope.until,
+        "Only the area": scope.area and f"within {scope.area.box} on {scope.area.scene}",
+    }
+    return {name: choice for name, choice in choices.items() if choice}
+
+
+FORMATS = {
+    "mosaic": Format("Mosaic of the hits", (".png", ".pdf", ".jpg", ".jpeg"), _mosaic),
+    "hits": Format("Hits", tuple(WRITERS), _hits),
+    "sites": Format("Sites", tuple(WRITERS), _sites),
+    "scores": Format("Score layer", (".tif", ".tiff"), _scores),
+    "chips": Format("Georeferenced chips", (), _chips),
+    "geomosaic": Format("Georeferenced mosaic", (".tif", ".tiff"), _geomosaic),
+    "report": Format("Report", (".html", ".htm"), _report),
+}

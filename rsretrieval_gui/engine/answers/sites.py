@@ -1,0 +1,218 @@
+"""From score layers to an answer: sites above a threshold, and a random check of them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple, Self
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from shapely import Polygon
+
+from rsretrieval_gui.core.arrays import Bools, Floats, Ints
+from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.core.shapes import Box, Tile
+from rsretrieval_gui.core.steps import Steps
+from rsretrieval_gui.core.surface import Surface
+from rsretrieval_gui.engine.answers.surfaces import score_layers
+from rsretrieval_gui.engine.query.results import Results
+from rsretrieval_gui.imagery import Georef, Scene
+from rsretrieval_gui.imagery.ground import is_located
+from rsretrieval_gui.search import audit
+from rsretrieval_gui.search.audit import Estimate
+
+
+class Site(NamedTuple):
+    """Connected ground whose scores all reach the threshold."""
+
+    scene: str
+    polygon: Polygon
+    """In source pixels."""
+    area: float | None
+    """In square metres, if the scene has a position."""
+    pixels: float
+    """The area in source pixels."""
+    best: float
+    mean: float
+    georef: Georef
+    """The scene's."""
+
+
+def find_sites(
+    layers: Sequence[Surface], scenes: Mapping[str, Scene], threshold: float
+) -> list[Site]:
+    """Largest first, and those with no position last. On a sheet of chips, each chip is a site."""
+    sites = [site for layer in layers for site in _sites(layer, scenes[layer.scene], threshold)]
+    return sorted(sites, key=lambda site: (-(site.area or 0), -site.pixels, -site.best))
+
+
+def survey_sites(
+    results: Results, threshold: float | None = None
+) -> Steps[tuple[list[Surface], list[Site]]]:
+    """A search's score layers, and its sites at `threshold` or else at the suggested one."""
+    layers = yield from score_layers(results)
+    scenes = {layer.scene: results.snapshot.catalogue[layer.scene].scene for layer in layers}
+    threshold = suggest_threshold(layers) if threshold is None else threshold
+    return layers, find_sites(layers, scenes, threshold)
+
+
+def total_area(sites: Sequence[Site]) -> float | None:
+    """In square metres, with ground that several scenes show counted once.
+
+    Sites with no position are left out. It is None if there are only such sites.
+    """
+    from pyproj import Proj
+
+    located = sorted((site for site in sites if site.area), key=lambda site: site.scene)
+    if not located:
+        return None if sites else 0.0
+    total = sum(site.area or 0 for site in located)
+    if located[0].scene == located[-1].scene:
+        return total
+    lon, lat = located[0].georef.to_lonlat(located[0].georef.centre)[0]
+    equal_area = Proj(proj="laea", lon_0=lon, lat_0=lat, ellps="WGS84")
+
+    def flattened(group: list[Site]) -> shapely.Geometry:
+        return shapely.transform(
+            shapely.multipolygons([site.polygon for site in group]),
+            lambda points: np.column_stack(equal_area(*group[0].georef.to_lonlat(points).T)),
+        )
+
+    shapes = [flattened(list(group)) for _, group in groupby(located, lambda site: site.scene)]
+    # Bending can make corners that only touched cross, which a buffer of nothing mends.
+    shapes = shapely.buffer(shapes, 0)
+    return total * shapely.union_all(shapes).area / shapely.area(shapes).sum()
+
+
+def histogram(layers: Sequence[Surface], bins: int = 64) -> tuple[Ints, Floats]:
+    """How many places have each score, and the `bins` + 1 edges of the bins."""
+    return np.histogram(_scores(layers), bins)
+
+
+def suggest_threshold(layers: Sequence[Surface]) -> float:
+    """Otsu's split of the better half of the scores.
+
+    What is sought is seldom half of a scene, and a split of all scores would only part its two
+    commonest kinds of ground.
+    """
+    scores = np.sort(_scores(layers))
+    scores = scores[len(scores) // 2 :]
+    if len(scores) < 2:
+        return float(scores.sum())
+    below = np.arange(1, len(scores), dtype=float)
+    between = np.cumsum(scores - scores.mean())[:-1] ** 2 / (below * below[::-1])
+    return float(scores[between.argmax() :][:2].mean())
+
+
+@dataclass(frozen=True)
+class Audit:
+    """Tiles drawn at random round a threshold, for the analyst to call right or wrong."""
+
+    tiles: tuple[Tile, ...]
+    """Shuffled, so that their order says nothing of their scores."""
+    strata: tuple[tuple[float, tuple[Tile, ...]], ...]
+    """Above, just below and far below: how many tiles' worth each holds, and its draws."""
+
+    @classmethod
+    def draw(
+        cls, layers: Sequence[Surface], results: Results, threshold: float, seed: int = 0
+    ) -> Self:
+        places = [_places(layer, results) for layer in layers]
+        if not sum(len(boxes) for boxes, _ in places):
+            raise RetrievalError("There are no scores to check: index a scene and search it.")
+        owners = np.repeat(np.arange(len(layers)), [len(boxes) for boxes, _ in places])
+        boxes, worth = (np.concatenate(parts) for parts in zip(*places, strict=True))
+        random = np.random.default_rng(seed)
+        strata = tuple(
+            (size, tuple(Tile(layers[owners[n]].scene, Box(*boxes[n].tolist())) for n in drawn))
+            for size, drawn in audit.draw(_scores(layers), worth, threshold, random)
+        )
+        tiles = list(dict.fromkeys(tile for _, drawn in strata for tile in drawn))
+        return cls(tuple(tiles[n] for n in random.permutation(len(tiles))), strata)
+
+    def estimate(self, answers: Mapping[Tile, bool]) -> Estimate:
+        """`answers` says whether each tile shows what is sought. Any may be left out."""
+        tallies = []
+        for size, drawn in self.strata:
+            given = [answers[tile] for tile in drawn if tile in answers]
+            tallies.append(audit.Tally(size, len(given), sum(given)))
+        return audit.estimate(*tallies)
+
+
+def _scores(layers: Sequence[Surface]) -> Floats:
+    return np.concatenate([[], *(layer.values[np.isfinite(layer.values)] for layer in layers)])
+
+
+def _cell(layer: Surface) -> Floats:
+    """The width and height of one value, in source pixels."""
+    return np.divide(layer.box[2:], layer.values.shape[::-1])
+
+
+def _places(layer: Surface, results: Results) -> tuple[Ints, Floats]:
+    """For each score: the (n, 4) box of a hit there, and how much of a tile its own ground is."""
+    index = results.matchers[layer.scene].index(layer.scene)
+    window = Box(0, 0, *index.lattice(results.matchers[layer.scene].size)[2:])
+    limit = np.array(index.scene.box[2:])
+    size, cell = np.minimum(index.grid.span(window)[2:], limit), _cell(layer)
+    centres = (np.argwhere(np.isfinite(layer.values))[:, ::-1] + 0.5) * cell + layer.box[:2]
+    corners = np.rint(centres - size / 2).astype(int).clip(0, limit - size)
+    boxes = np.hstack([corners, np.broadcast_to(size, corners.shape)])
+    return boxes, np.full(len(boxes), cell.prod() / size.prod())
+
+
+def _sites(layer: Surface, scene: Scene, threshold: float) -> list[Site]:
+    from scipy import ndimage
+
+    above = layer.values >= np.float64(threshold)
+    if not above.any():
+        return []
+    if scene.chips:
+        rows, cols = np.nonzero(above)
+        polygons, members = shapely.box(cols, rows, cols + 1, rows + 1), np.arange(len(rows))
+    else:
+        labels = ndimage.label(above)[0]
+        polygons, members = _outlines(labels), labels[above] - 1
+    scores, best = layer.values[above], np.full(len(polygons), -np.inf, layer.values.dtype)
+    np.maximum.at(best, members, scores)
+    mean = np.bincount(members, scores) / np.bincount(members)
+    polygons = shapely.transform(
+        polygons, lambda cells: (cells * _cell(layer) + layer.box[:2]).clip(0, scene.box[2:])
+    )
+    pixels = shapely.area(polygons)
+    kept = pixels > 0
+    polygons, pixels, best, mean = polygons[kept], pixels[kept], best[kept], mean[kept]
+    areas = [None] * len(polygons)
+    if is_located(scene) and len(polygons):
+        centres = shapely.get_coordinates(shapely.centroid(polygons))
+        areas = (pixels * _pixel_areas(scene.georef, centres)).tolist()
+    columns = polygons, areas, pixels.tolist(), best.tolist(), mean.tolist()
+    return [Site(scene.name, *row, scene.georef) for row in zip(*columns, strict=True)]
+
+
+def _outlines(labels: Ints) -> NDArray[np.object_]:
+    """The polygon of each label from 1, in cells."""
+    inside = labels > 0
+    edges = np.vstack([_level_edges(inside), _level_edges(inside.T)[..., ::-1]])
+    faces = shapely.get_parts(shapely.polygonize(shapely.linestrings(edges)))
+    cols, rows = shapely.get_coordinates(shapely.point_on_surface(faces)).astype(int).T
+    found = labels[rows, cols]
+    return faces[found > 0][np.argsort(found[found > 0])]
+
+
+def _level_edges(inside: Bools) -> Ints:
+    """(n, 2, 2): the ends of each level stretch of boundary that has the inside on one side."""
+    steps = np.diff(np.pad(inside, 1).astype(np.int8), axis=0)
+    rows, cols = np.nonzero(np.diff(steps))
+    corners = np.c_[cols, rows]
+    return np.stack([corners[:-1], corners[1:]], axis=1)[steps[rows, cols + 1][:-1] != 0]
+
+
+def _pixel_areas(georef: Georef, points: Floats) -> Floats:
+    """Square metres of the ellipsoid under the pixel at each of (n, 2) points."""
+    from pyproj import Geod
+
+    starts = georef.to_lonlat(np.vstack([points, points]))
+    ends = georef.to_lonlat(np.vstack([points + step for step in np.eye(2)]))
+    bearings, _, lengths = np.reshape(Geod(ellps="WGS84").inv(*starts.T, *ends.T), (3, 2, -1))
+    return lengths.prod(0) * np.abs(np.sin(np.radians(bearings[0] - bearings[1])))

@@ -1,0 +1,107 @@
+"""Where a query matches: inside each hit, and over whole scenes."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from rsretrieval_gui.core.arrays import Floats
+from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.core.grid import centres
+from rsretrieval_gui.core.shapes import Box, Tile
+from rsretrieval_gui.core.steps import Progress, Steps, run
+from rsretrieval_gui.core.surface import Surface
+from rsretrieval_gui.engine.index.catalogue import Catalogue
+from rsretrieval_gui.engine.index.layout import Layout, filled
+from rsretrieval_gui.engine.index.scene_index import MOSTLY, SceneIndex
+from rsretrieval_gui.engine.index.shortlist import CHUNK_CELLS
+from rsretrieval_gui.engine.query.examples import fresh_pieces
+from rsretrieval_gui.engine.query.results import Results
+from rsretrieval_gui.features.extractor import Explainable
+from rsretrieval_gui.imagery import Reader
+from rsretrieval_gui.search.pooling import pool
+
+LAYER_CELLS = 8_000_000
+"""How many cells a layer may read before its windows are spaced more widely than one cell."""
+
+
+def match_maps(results: Results, tiles: Sequence[Tile]) -> dict[Tile, Surface]:
+    """How much each cell of each tile resembles the query, on one scale from 0 to 1 for all."""
+    catalogue, maps = results.snapshot.catalogue, {}
+    for tile in tiles:
+        if matcher := results.matchers.get(tile.scene):
+            index = matcher.index(tile.scene)
+            # The index keeps one cell for a whole chip, so a chip's parts come from its pixels.
+            layout = Layout(index.scene, index.extractor) if index.scene.chips else index.layout
+            window = layout.grid.window(tile.box)
+            cells = np.array(window.split(1, 1))
+            pieces = (
+                fresh_pieces(catalogue, layout, window)
+                if index.scene.chips
+                else index.pieces(cells)
+            )
+            means, areas = pool(pieces, cells, index.extractor.channels)
+            scores = np.where(areas > 0, matcher.scores(index.extractor.vectors(means)), np.nan)
+            maps[tile] = Surface(
+                tile.scene, layout.grid.span(window), scores.reshape(-1, window[2])
+            )
+    return dict(zip(maps, on_one_scale(maps.values()), strict=True))
+
+
+def on_one_scale(surfaces: Iterable[Surface]) -> list[Surface]:
+    surfaces = list(surfaces)
+    known = np.concatenate([[], *(s.values[np.isfinite(s.values)] for s in surfaces)])
+    low, high = np.percentile(known, [2, 99]) if len(known) else (0, 1)
+    span = max(high - low, 1e-9)
+    return [s._replace(values=((s.values - low) / span).clip(0, 1)) for s in surfaces]
+
+
+def network_layers(catalogue: Catalogue) -> Steps[tuple[str, ...]]:
+    """The layers that FWM can show, in running order."""
+    model = yield from catalogue.model()
+    return model.layers if isinstance(model, Explainable) else ()
+
+
+def fwm_map(catalogue: Catalogue, tile: Tile, layer: str | None = None) -> Surface:
+    """The feature weighted map of the DCC paper: what in a tile makes its feature, from 0 to 1."""
+    model = run(catalogue.model())
+    if not isinstance(model, Explainable):
+        raise RetrievalError("FWM needs a network's features. The match map works with any.")
+    side = catalogue.extractor.chip_side(max(tile.box.width, tile.box.height))
+    with Reader(catalogue[tile.scene].scene) as reader:
+        picture = filled(reader.read(tile.box, (side, side)))
+    return on_one_scale([Surface(tile.scene, tile.box, model.fwm(picture[None], layer)[0])])[0]
+
+
+def score_layers(results: Results) -> Steps[list[Surface]]:
+    """For each searched scene, the score of a window of the query's size at every place."""
+    layers = []
+    for name, matcher in results.matchers.items():
+        layer = yield from sweep(
+            matcher.index(name), matcher.size, matcher.scores, f"Scoring {name}"
+        )
+        layers.append(layer)
+    return layers
+
+
+def sweep(
+    index: SceneIndex, size: tuple[float, float], measure: Callable[[Floats], Floats], label: str
+) -> Steps[Surface]:
+    """`measure` of the vector of a window of `size` cells round each place of a scene."""
+    width, height = index.lattice(size)[2:]
+    cells = index.grid.cells
+    step = math.ceil(math.sqrt(cells.width * cells.height * width * height / LAYER_CELLS))
+    step = max(1, min(step, min(width, height) // 2))
+    rows, cols = math.ceil(cells.height / step), math.ceil(cells.width / step)
+    values = np.empty(rows * cols, np.float32)
+    chunk = max(1, CHUNK_CELLS // max(36, width * height))
+    for start in range(0, len(values), chunk):
+        row, col = np.divmod(np.arange(start, min(start + chunk, len(values))), cols)
+        places = np.column_stack(np.broadcast_arrays(col, row, 1, 1)) * step
+        corners = centres(places) - (width / 2, height / 2)
+        windows = np.column_stack([corners, np.broadcast_to((width, height), corners.shape)])
+        vectors, shares = index.vectors(windows)
+        values[start : start + chunk] = np.where(shares > MOSTLY, measure(vectors), np.nan)
+        yield Progress(label, start, len(values))
+    span = index.grid.span(Box(0, 0, cols * step, rows * step))
+    return Surface(index.scene.name, span, values.reshape(rows, cols))

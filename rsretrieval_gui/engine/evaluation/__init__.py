@@ -1,6 +1,0 @@
-"""The protocols behind every quality figure. `docs/methods.md` defines them."""
-
-from rsretrieval_gui.engine.evaluation.protocols import Trial, evaluate
-from rsretrieval_gui.engine.evaluation.tally import Report
-
-__all__ = ["Report", "Trial", "evaluate"]

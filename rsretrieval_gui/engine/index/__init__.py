@@ -1,0 +1,1 @@
+"""Scenes into stored feature maps, and reading those back."""

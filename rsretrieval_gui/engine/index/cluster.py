@@ -1,0 +1,89 @@
+"""Extraction on the workers of a Dask scheduler. They read imagery; the client stores shards."""
+
+import threading
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from typing import Any
+
+from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.core.steps import run
+from rsretrieval_gui.engine.index.indexing import Advance, Advances, Task, extract_here
+from rsretrieval_gui.features.device import Device, choose_device
+from rsretrieval_gui.features.extractor import Model
+from rsretrieval_gui.imagery import check_source
+
+CONNECT_SECONDS = 5
+
+_worker = threading.local()
+"""Each worker thread keeps the last model that it loaded, and the scenes that it has checked."""
+
+
+def extract_on_cluster(address: str, tasks: list[Task]) -> Advances:
+    with _connect(address) as client:
+        executor, waiting = client.get_executor(pure=False), tasks[::-1]
+        running: dict[Future[dict[str, Any]], Task] = {}
+        try:
+            while waiting or running:
+                # Few tasks are in flight, so results can't pile up faster than they are stored.
+                while waiting and len(running) < 2 * max(1, sum(client.nthreads().values())):
+                    running[executor.submit(_extract_on_worker, waiting[-1])] = waiting[-1]
+                    waiting.pop()
+                done, _ = wait(running, timeout=0.1, return_when=FIRST_COMPLETED)
+                for future in done:
+                    task = running.pop(future)
+                    yield Advance(task, **future.result())
+                if client.status != "running":
+                    raise ConnectionError("the connection was lost")
+                if not done:
+                    yield Advance(next(iter(running.values())))
+        except RetrievalError:
+            raise
+        except Exception as error:  # Dask passes on whatever ended a worker or a connection.
+            raise RetrievalError(
+                f"The cluster at {address} failed: {str(error) or type(error).__name__}. What is "
+                "indexed so far is kept."
+            ) from error
+        finally:
+            executor.shutdown(wait=False)
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+        from distributed.comm import get_address_host_port
+    except ImportError:
+        raise RetrievalError(
+            "Indexing on a cluster needs Dask: install rsretrieval with its 'cluster' extra."
+        ) from None
+    try:
+        get_address_host_port(address)  # A client that fails on the address's form hangs on exit.
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise RetrievalError(f"No Dask scheduler answers at {address}.") from error
+
+
+def _extract_on_worker(task: Task) -> dict[str, Any]:
+    """The fields of one `Advance` that stands for the whole task."""
+    scene = task.layout.scene
+    checked = vars(_worker).setdefault("checked", set())
+    if (scene.path, scene.fingerprint) not in checked and check_source(scene) != "ok":
+        return {
+            "problem": f"A worker does not see {scene.path} as this machine does. Every worker "
+            "needs the same imagery at the same path."
+        }
+    checked.add((scene.path, scene.fingerprint))
+    advances = list(extract_here(*_model(task), [task]))
+    return {
+        "cells": sum(advance.cells for advance in advances),
+        "finished": advances[-1].finished,
+        "skipped": [message for advance in advances for message in advance.skipped],
+        "problem": advances[-1].problem,
+    }
+
+
+def _model(task: Task) -> tuple[Model, Device]:
+    extractor = task.layout.extractor
+    if getattr(_worker, "fingerprint", None) != extractor.fingerprint:
+        device = choose_device()
+        _worker.loaded = run(extractor.load(device)), device
+        _worker.fingerprint = extractor.fingerprint
+    return _worker.loaded

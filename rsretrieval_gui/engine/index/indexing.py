@@ -1,0 +1,140 @@
+"""Turning scenes' pixels into stored shards, with reading overlapped with computing."""
+
+import os
+import shutil
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.core.shapes import Box
+from rsretrieval_gui.core.steps import Progress, Steps
+from rsretrieval_gui.engine.index.layout import Layout, Picture, Strip
+from rsretrieval_gui.engine.index.scene_index import SceneIndex
+from rsretrieval_gui.features.device import Device, lanes
+from rsretrieval_gui.features.extractor import Model
+from rsretrieval_gui.imagery.readers import Readers
+from rsretrieval_gui.search.pooling import Piece
+
+T = TypeVar("T")
+
+READERS = min(6, max(1, (os.cpu_count() or 1) // 3))
+
+
+class Task(NamedTuple):
+    """The unit of work, here or on a cluster."""
+
+    layout: Layout
+    shard: Box
+
+
+class Advance(NamedTuple):
+    """One short step of a task."""
+
+    task: Task
+    cells: int = 0
+    finished: Piece | None = None
+    skipped: Sequence[str] = ()
+    """Chips that could not be read."""
+    problem: str | None = None
+    """Why the task has failed. The others go on."""
+
+
+Advances = Generator[Advance, None, None]
+Extraction = Callable[[list[Task]], Advances]
+
+
+def extract_here(model: Model, device: Device, tasks: list[Task]) -> Advances:
+    """Threads read strips, lanes compute their batches, and this one hands on results in order."""
+    with lanes(device) as (pool, count), closing(_read_ahead(tasks)) as strips:
+        started = (step for task in tasks for step in _start(task, strips, pool, model, device))
+        for step in _ahead(started, 2 * count):
+            yield step.result() if isinstance(step, Future) else step
+
+
+def _start(
+    task: Task, strips: Iterator[Future[Strip]], pool: Executor, model: Model, device: Device
+) -> Iterator[Advance | Future[Advance]]:
+    """The task's last step counts only once those before it have ended."""
+    layout, shard = task
+    plane = shard.height, shard.width
+    cells = np.zeros((*plane, layout.extractor.channels), np.float16)
+    whole = Piece(shard, cells, np.zeros(plane, np.uint8), np.zeros(plane, np.uint8))
+
+    def compute(batch: list[Picture]) -> Advance:
+        for piece in layout.extract(batch, model, device):
+            for into, part in zip(whole[1:], piece[1:], strict=True):
+                into[piece.window.within(shard)] = part
+        return Advance(task, sum(picture.valid.size for picture in batch))
+
+    problem = None
+    for window, coming in zip(layout.strips(shard), strips, strict=False):
+        while not wait([coming], timeout=0.05).done:
+            yield Advance(task)
+        if isinstance(error := coming.exception(), RetrievalError):
+            problem = str(error)
+            continue
+        strip = coming.result()
+        yield from (pool.submit(compute, batch) for batch in strip.batches(device))
+        empty = window.width * window.height - sum(picture.valid.size for picture in strip.pictures)
+        if empty or strip.skipped:
+            yield Advance(task, empty, skipped=strip.skipped)
+    yield Advance(task, finished=None if problem else whole, problem=problem)
+
+
+def _ahead(items: Iterable[T], lead: int) -> Iterator[T]:
+    """`items`, each given out only when `lead` more have been drawn, and so begun."""
+    waiting: deque[T] = deque()
+    for item in items:
+        waiting.append(item)
+        if len(waiting) > lead:
+            yield waiting.popleft()
+    while waiting:
+        yield waiting.popleft()
+
+
+def _read_ahead(tasks: list[Task]) -> Generator[Future[Strip], None, None]:
+    pool, readers = ThreadPoolExecutor(READERS, "read"), Readers()
+    reads = (
+        pool.submit(layout.read, readers.of(layout.scene), strip)
+        for layout, shard in tasks
+        for strip in layout.strips(shard)
+    )
+    try:
+        yield from _ahead(reads, READERS)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+        readers.close()
+
+
+def index_scenes(
+    indexes: list[SceneIndex], extraction: Extraction, problems: dict[str, str], notes: list[str]
+) -> Steps[None]:
+    """Store the missing shards. Adds to `problems` the scenes that can't be read."""
+    by_name = {index.scene.name: index for index in indexes}
+    tasks = [Task(index.layout, shard) for index in indexes for shard in index.missing]
+    done, total = 0, sum(shard.width * shard.height for _, shard in tasks)
+    with closing(extraction(tasks)) as advances:
+        for advance in advances:
+            name = advance.task.layout.scene.name
+            if advance.finished:
+                by_name[name].store(advance.finished)
+            if advance.problem:
+                problems.setdefault(name, advance.problem)
+            notes += advance.skipped
+            done += advance.cells
+            yield Progress(f"Indexing {name}", done, total)
+
+
+def require_space(indexes: list[SceneIndex], folder: Path) -> None:
+    needed = sum(index.bytes_for(index.missing) for index in indexes)
+    if needed > (free := shutil.disk_usage(folder).free):
+        raise RetrievalError(
+            f"Indexing needs {needed / 1e6:,.0f} MB, and the disk that holds {folder} has "
+            f"{free / 1e6:,.0f} MB free. Make room, then index again: what is done is kept."
+        )

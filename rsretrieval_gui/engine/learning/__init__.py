@@ -1,0 +1,1 @@
+"""Training models on labelled examples, and measuring them."""

@@ -1,0 +1,163 @@
+"""The best windows of a group of scenes: all of them scored, or a shortlist."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from rsretrieval_gui.core.arrays import Floats, Ints, unit
+from rsretrieval_gui.core.grid import Lattice, centres, overlapping
+from rsretrieval_gui.core.shapes import Box, Patch
+from rsretrieval_gui.engine.index.catalogue import Catalogue
+from rsretrieval_gui.engine.index.scene_index import MOSTLY, SceneIndex
+from rsretrieval_gui.engine.index.shortlist import (
+    EXACT_TILES,
+    Codebook,
+    chunks,
+    estimate,
+    find_codebook,
+    shortlist,
+)
+from rsretrieval_gui.engine.query.matching import Matcher
+from rsretrieval_gui.search.space import Centring
+
+SHORTLIST = 4
+"""How many times more windows the codes pick than are wanted."""
+ESTIMATED_CELLS = 300_000
+POOLED_CELLS = 120_000
+"""Larger windows get shorter lists, so that a search reads about as much whatever their size."""
+
+Measure = Callable[[SceneIndex, Ints], tuple[Floats, Floats]]
+"""Gives the vectors of windows, and the share of each that holds data."""
+
+
+class Candidates(NamedTuple):
+    scenes: Ints
+    """Places in the group's list of scenes."""
+    windows: Ints
+    vectors: Floats
+    """Across the bridge."""
+    merit: Floats
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def rows(self, which: Ints) -> "Candidates":
+        return Candidates(*(column[which] for column in self))  # type: ignore[arg-type]
+
+    def best(self, count: int) -> "Candidates":
+        if len(self.merit) <= count:
+            return self
+        return self.rows(np.sort(np.argpartition(-self.merit, count)[:count]))
+
+
+class Limits(NamedTuple):
+    """By scene name."""
+
+    taken: Mapping[str, list[Box]]
+    """Ground that no candidate may touch."""
+    areas: Mapping[str, Patch]
+    """Ground in which a candidate's centre must lie."""
+
+
+def gather(
+    catalogue: Catalogue, matcher: Matcher, limits: Limits, count: int
+) -> tuple[Candidates, int]:
+    """The best `count` windows, and the number that they were chosen from."""
+    indexes = matcher.group.indexes
+    lattices = {index: _lattice(index, matcher, limits) for index in indexes}
+    large = sum(index.tiles.size for index in indexes) > EXACT_TILES and not limits.areas
+    codebook = find_codebook(catalogue, matcher.group.sensor.modality) if large else None
+    listed: dict[SceneIndex, Ints] = {}
+    parts: list[Candidates] = []
+    if codebook:
+        listed, parts = _shortlisted(catalogue, codebook, matcher, lattices, limits, count)
+    for place, (index, lattice) in enumerate(lattices.items()):
+        for numbers in () if index in listed else chunks(lattice):
+            parts.append(_scored(place, lattice.windows(numbers), matcher, limits))
+            if sum(len(part.merit) for part in parts) > 3 * count:
+                parts = [Candidates.joined(parts).best(count)]
+    searched = sum(round(lattice.size * index.share_done) for index, lattice in lattices.items())
+    return Candidates.joined(parts).best(count), searched
+
+
+def _shortlisted(
+    catalogue: Catalogue,
+    codebook: Codebook,
+    matcher: Matcher,
+    lattices: dict[SceneIndex, Lattice],
+    limits: Limits,
+    count: int,
+) -> tuple[dict[SceneIndex, Ints], list[Candidates]]:
+    """Codes pick the list. Windows no smaller than a tile are estimated, and the best pooled."""
+    index, lattice = max(lattices.items(), key=lambda item: item[0].tiles.size)
+    size, tile = np.array(lattice[2:]), np.array(index.tiles[2:])
+    estimated, cells = (size >= tile).all(), size.prod()
+    reads = (
+        ESTIMATED_CELLS / (2 * size / tile - 1).prod() if estimated else 2 * POOLED_CELLS / cells
+    )
+    length = max(count, min(int(reads), SHORTLIST * count))
+    listed = shortlist(codebook, lattices, _probes(catalogue, matcher, codebook), length)
+    measure: Measure = partial(estimate, codebook) if estimated else SceneIndex.vectors
+    parts = [
+        _scored(place, listed[index], matcher, limits, measure)
+        for place, index in enumerate(lattices)
+        if index in listed
+    ]
+    if parts and estimated and (size != tile).any():
+        found = Candidates.joined(parts)
+        best, rest = np.split(np.argsort(-found.merit), [POOLED_CELLS // cells])
+        scenes, windows = found.scenes[best], found.windows[best]
+        parts = [_scored(at, windows[scenes == at], matcher, limits) for at in np.unique(scenes)]
+        parts.append(found.rows(rest[:count]))
+    return listed, parts
+
+
+def _lattice(index: SceneIndex, matcher: Matcher, limits: Limits) -> Lattice:
+    lattice, area = index.lattice(matcher.size), limits.areas.get(index.scene.name)
+    return lattice.touching(index.grid.window(area.box)) if area else lattice
+
+
+def _scored(
+    place: int,
+    windows: Ints,
+    matcher: Matcher,
+    limits: Limits,
+    measure: Measure = SceneIndex.vectors,
+) -> Candidates:
+    index = matcher.group.indexes[place]
+    (vectors, shares), grid, name = measure(index, windows), index.grid, index.scene.name
+    allowed = shares > MOSTLY
+    for box in limits.taken.get(name, ()):
+        if box.intersection(index.scene.box):
+            allowed &= ~overlapping(windows, grid.window(box))
+    if area := limits.areas.get(name):
+        import shapely
+
+        polygon = shapely.Polygon(grid.to_cells(np.array(area.outline)))
+        allowed &= shapely.contains_xy(polygon, centres(windows))
+    if not allowed.all():
+        windows, vectors = windows[allowed], vectors[allowed]
+    across = matcher.bridge.target(vectors)
+    merit = matcher.ranker.scorer(across)
+    if matcher.first_stage:  # The nearest codes first, and among equal codes the best score.
+        merit = np.tanh(merit / 100) / 2 - matcher.first_stage(vectors)
+    return Candidates(np.full(len(windows), place), windows, across, merit)
+
+
+def _probes(catalogue: Catalogue, matcher: Matcher, codebook: Codebook) -> Floats:
+    """Vectors of the searched modality near which the best windows lie."""
+    background = catalogue.background(matcher.group.sensor.modality).vectors
+    probe = matcher.ranker.scorer.probe
+    if isinstance(matcher.bridge.target, Centring):
+        return probe[None]
+    centred, across = codebook.centring(background), matcher.bridge.target(background)
+    # Across a bridge, take the probe back by regression, and add the sample's own best tiles.
+    mean = across.mean(0)
+    gram = (across - mean).T @ (across - mean)
+    ridge = 1e-2 * gram.diagonal().mean() * np.eye(len(gram))
+    back = np.linalg.solve(gram + ridge, probe - mean) @ (across - mean).T @ centred
+    best = np.argsort(-matcher.ranker.scorer(across))[:5]
+    return unit(np.stack([back, centred[best].mean(0)]).astype(np.float32))

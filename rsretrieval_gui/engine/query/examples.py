@@ -1,0 +1,127 @@
+"""The vector of something drawn: pooled from the index, or extracted again at another scale."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from rsretrieval_gui.core.arrays import Floats
+from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.core.shapes import Box, Patch
+from rsretrieval_gui.core.steps import run
+from rsretrieval_gui.engine.index.catalogue import Catalogue, same_scale
+from rsretrieval_gui.engine.index.layout import Layout, filled, own_resolution
+from rsretrieval_gui.imagery import Reader, Scene, describe
+from rsretrieval_gui.search.pooling import Piece, pool
+
+MOST_BLOCKS = 9
+"""A patch that spans more blocks than this is extracted from an even sample of them."""
+
+
+class EmptyPatchError(RetrievalError):
+    """A patch lies outside its scene, or over no data."""
+
+
+class Example(NamedTuple):
+    scene: Scene
+    """One of the project's, or an image file from outside it."""
+    patch: Patch
+
+    @property
+    def box(self) -> Box:
+        """The part that lies in the scene."""
+        if box := self.patch.box.intersection(self.scene.box):
+            return box
+        raise EmptyPatchError(
+            f"The box {self.patch.box} lies outside {self.scene.name}, which is "
+            f"{self.scene.width} x {self.scene.height} px."
+        )
+
+    def size_at(self, resolution: float | None) -> tuple[float, float]:
+        """Its width and height in pixels of `resolution` metres; as drawn where that is unknown."""
+        box, size = self.box, self.scene.georef.pixel_size
+        if resolution and size and not self.scene.chips:
+            return box.width * size[0] / resolution, box.height * size[1] / resolution
+        return box.width, box.height
+
+
+def drawn(catalogue: Catalogue, patch: Patch) -> Example:
+    return Example(catalogue[patch.scene].scene, patch)
+
+
+def from_image(catalogue: Catalogue, path: str, modality: str | None) -> Example:
+    """An image file, read as the project's scenes of its kind are."""
+    image = describe(path)
+    if image.chips:
+        raise RetrievalError(f"{path} is a folder. Name one image in it as the query.")
+    scenes = [index.scene for index in catalogue.indexes.values()]
+    if modality is None:
+        modalities = {scene.modality for scene in scenes}
+        alike = [scene.modality for scene in scenes if scene.kind == image.kind]
+        # A small grey picture gives little to tell its sensor by, so the project has the say.
+        unsure = image.dtype == "uint8" and len(modalities) == 1 and _is_grey(image)
+        modality = modalities.pop() if unsure else alike[0] if alike else image.modality
+    for scene in scenes:
+        if (scene.modality, scene.dtype, scene.bands) == (modality, image.dtype, image.bands):
+            if image.dtype != "uint8" and image.scaling.curve == scene.scaling.curve:
+                image = replace(image, scaling=scene.scaling, rgb_bands=scene.rgb_bands)
+            break
+    return Example(replace(image, modality=modality), Patch.from_box(image.name, image.box))
+
+
+def _is_grey(image: Scene) -> bool:
+    with Reader(image) as reader:
+        return bool(np.ptp(reader.read(image.box, (32, 32)).rgb, axis=0).mean() < 2)
+
+
+def vector_of(
+    catalogue: Catalogue, example: Example, resolution: float | None, chip_size: int | None = None
+) -> Floats:
+    """`example` as it would be in an index at `resolution`, or of chips of `chip_size`."""
+    scene, extractor, box = example.scene, catalogue.extractor, example.box
+    if index := catalogue.indexes.get(scene.name):
+        index = catalogue.at(index, resolution)
+    stored = (
+        index is not None
+        and index.scene is scene
+        and bool(scene.chips) == bool(chip_size)
+        and same_scale(index.resolution, resolution)
+    )
+    if index and stored:
+        runs = index.grid.runs(example.patch.outline)
+        mean, area = pool(index.pieces(runs), runs, extractor.channels, merge=True)
+        stored = index.holds(index.grid.window(box))  # Only now: pooling may have found damage.
+    if not stored:
+        mean, area = _extract(catalogue, example, resolution, chip_size)
+    if area[0] <= 0:
+        raise EmptyPatchError(f"The patch at {box} on {scene.name} holds no data.")
+    return extractor.vectors(mean)[0]
+
+
+@lru_cache(maxsize=512)
+def _extract(
+    catalogue: Catalogue, example: Example, resolution: float | None, chip_size: int | None
+) -> tuple[Floats, Floats]:
+    extractor = catalogue.extractor
+    if chip_size:
+        side = extractor.chip_side(chip_size)
+        with Reader(example.scene) as reader:
+            pixels = reader.read(example.box, (side, side))
+        return run(catalogue.model()).pooled(filled(pixels)[None]), pixels.valid.sum()[None]
+    if same_scale(own_resolution(example.scene), resolution):
+        resolution = None
+    layout = Layout(example.scene, extractor, resolution)
+    pieces = fresh_pieces(catalogue, layout, layout.grid.window(example.box))
+    return pool(pieces, layout.grid.runs(example.patch.outline), extractor.channels, merge=True)
+
+
+def fresh_pieces(catalogue: Catalogue, layout: Layout, window: Box) -> Iterator[Piece]:
+    """The features of `window`, from the scene's pixels."""
+    model, device = run(catalogue.model()), catalogue.device()
+    blocks = window.split(layout.extractor.block, layout.extractor.block)
+    with Reader(layout.scene) as reader:
+        for number in np.unique(np.linspace(0, len(blocks) - 1, MOST_BLOCKS).round()):
+            for batch in layout.read(reader, blocks[int(number)]).batches(device):
+                yield from layout.extract(batch, model, device)

@@ -1,0 +1,59 @@
+"""What a search gives back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from rsretrieval_gui.core.query import Mark, Query
+from rsretrieval_gui.core.shapes import Tile
+from rsretrieval_gui.engine.query.examples import Example
+from rsretrieval_gui.engine.query.matching import Matcher, Snapshot
+
+
+class Hit(NamedTuple):
+    tile: Tile
+    score: float
+    """Higher is more alike. Comparable across the scenes and modalities of one search."""
+    lonlat: tuple[float, float] | None
+    """Of the centre."""
+    mark: Mark | None = None
+    transfer: str = ""
+    """How the query was carried to this hit's modality, if it had to be."""
+    also: tuple[Tile, ...] = ()
+    """The same place in other scenes of the modality, such as on other dates."""
+    file: str | None = None
+    """In a folder of chips, the chip's path."""
+
+    def to_json(self) -> dict[str, Any]:
+        extras = {
+            "mark": self.mark,
+            "transfer": self.transfer,
+            "also": [tile.id for tile in self.also],
+            "file": self.file,
+        }
+        return {
+            "id": self.tile.id,
+            "scene": self.tile.scene,
+            "box": list(self.tile.box),
+            "score": self.score,
+            "lonlat": self.lonlat,
+            **{key: value for key, value in extras.items() if value},
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    query: Query
+    hits: tuple[Hit, ...]
+    """Best first. Those marked relevant lead, and those marked wrong are left out."""
+    questions: tuple[Hit, ...]
+    """The tiles whose marks would teach the search the most."""
+    notes: tuple[str, ...]
+    """What the analyst should know, such as a scene that could not be searched."""
+    searched: int
+    """How many tiles were in the running."""
+    seconds: float
+    examples: tuple[Example, ...]
+    matchers: Mapping[str, Matcher]
+    """By the name of each scene that was searched."""
+    snapshot: Snapshot

@@ -1,0 +1,1 @@
+"""Relating one sensor's features to another's."""
