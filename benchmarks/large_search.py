@@ -15,7 +15,8 @@ from benchmarks.timing import Row, duration, race, rsretrieval
 from rsretrieval_gui.core.query import Method, Query
 from rsretrieval_gui.core.shapes import Patch
 from rsretrieval_gui.engine.project import Project
-from rsretrieval_gui.engine.query.candidates import Limits, gather
+from rsretrieval_gui.engine.query.candidates import gather
+from rsretrieval_gui.engine.query.limits import Limits
 from rsretrieval_gui.engine.query.results import Hit
 
 QUERIES = 8

@@ -6,10 +6,11 @@ from rsretrieval_gui.core.query import Method, Query, Scope
 from rsretrieval_gui.core.shapes import Box, Patch, Tile
 from rsretrieval_gui.core.steps import Progress, run
 from rsretrieval_gui.core.work import Offset, TrainingPatch, Work
+from rsretrieval_gui.engine.answers.audit import Audit
 from rsretrieval_gui.engine.answers.class_layer import class_layers
 from rsretrieval_gui.engine.answers.exporting import export
 from rsretrieval_gui.engine.answers.patch_files import read_patches, write_patches
-from rsretrieval_gui.engine.answers.sites import Audit, find_sites, suggest_threshold, survey_sites
+from rsretrieval_gui.engine.answers.sites import find_sites, suggest_threshold, survey_sites
 from rsretrieval_gui.engine.answers.surfaces import fwm_map, match_maps, score_layers
 from rsretrieval_gui.engine.choices import PRESETS
 from rsretrieval_gui.engine.learning.evaluation import Trial, evaluate

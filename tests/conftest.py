@@ -37,7 +37,7 @@ def own_home(tmp_path_factory):
     """Settings, data and documents go to a temporary folder. Downloads keep their caches."""
     home = tmp_path_factory.mktemp("home")
     cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
-    with pytest.MonkeyPatch.snapshot() as patch:
+    with pytest.MonkeyPatch.context() as patch:
         for name, folder in (("HF_HOME", "huggingface"), ("TORCH_HOME", "torch")):
             patch.setenv(name, os.environ.get(name, str(cache / folder)))
         for name in ("DATA_HOME", "CACHE_HOME", "CONFIG_HOME", "STATE_HOME", "DOCUMENTS_DIR"):

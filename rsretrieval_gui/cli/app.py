@@ -41,6 +41,7 @@ def main(arguments: list[str] | None = None) -> None:
     # By default torch's idle threads spin for milliseconds, which on a busy machine starves the
     # very thread that they wait for.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # Huge pages for torch's large tensors.
     if isinstance(sys.stdout, io.TextIOWrapper):  # A Windows pipe can't carry every scene's name.
         sys.stdout.reconfigure(errors="backslashreplace")
     arguments = sys.argv[1:] if arguments is None else arguments

@@ -128,6 +128,6 @@ def _facts(scene: "Scene") -> dict[str, Any]:
         "center_lonlat": scene.center_lonlat,
         "valid_fraction": scene.valid_fraction,
         "date": scene.date,
-        "chips": len(scene.chips.files) if scene.chips else None,
+        "chips": scene.chips.count if scene.chips else None,
         "notes": scene.notes,
     }

@@ -95,6 +95,7 @@ def search(
     """Rank tiles by their likeness to an example."""
     from rsretrieval_gui.engine.choices import find_preset
     from rsretrieval_gui.engine.project import Project
+    from rsretrieval_gui.engine.query.examples import drawn
 
     if (box or polygon or area) and not scene:
         raise RetrievalError("Say with --scene which scene the pixels are of.")
@@ -136,6 +137,8 @@ def search(
         )
         query = query.marked("relevant", *map(Tile.from_id, relevant or ()))
         query = query.marked("wrong", *map(Tile.from_id, wrong or ()))
+        for tile in map(Tile.from_id, (*(relevant or ()), *(wrong or ()))):
+            _ = drawn(project.catalogue, tile.patch).box  # Raises for one outside its scene.
         results = _search_whole(project, query, device)
         if save:
             project.work = project.work.with_search(save, query)
@@ -194,7 +197,7 @@ def _search_whole(project: "Project", query: Query, device: str | None) -> "Resu
     from rsretrieval_gui.engine.project import Project
 
     results = project.search(query)
-    if not any(index.damaged for index in project.catalogue.indexes.values()):
+    if not project.catalogue.damaged:
         return results
     writer = (
         Project(project.path, device=device) if project.folder.read_only else nullcontext(project)

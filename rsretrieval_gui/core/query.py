@@ -9,6 +9,7 @@ from rsretrieval_gui.core.shapes import Patch, Tile
 
 Metric = Literal["cosine", "l2", "l1"]
 Mark = Literal["relevant", "wrong"]
+DEFAULT_TOP = 100
 
 
 class Method(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -48,7 +49,8 @@ class Query(Struct, frozen=True, kw_only=True, omit_defaults=True):
     wrong: tuple[Tile, ...] = ()
     scope: Scope = Scope()
     method: Method = Method()
-    top: Annotated[int, Meta(gt=0)] = 100
+    top: Annotated[int, Meta(gt=0)] | None = None
+    """How many hits. By default `DEFAULT_TOP`, besides those marked relevant."""
 
     def mark_of(self, tile: Tile) -> Mark | None:
         return "relevant" if tile in self.relevant else "wrong" if tile in self.wrong else None

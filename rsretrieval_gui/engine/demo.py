@@ -33,14 +33,13 @@ def furnish(project: Project, side: int = SIDE) -> Steps[None]:
     from rsretrieval_gui.sample import write_sample
 
     sample = yield from write_sample(project.path / "sample", side)
-    query = Query(patches=(Patch.from_box(OPTICAL, sample.examples("industry")[0]),), top=60)
+    query = Query(patches=(Patch.from_box(OPTICAL, sample.examples("industry")[0]),))
     searches = {
         "Industry": query,
         "Industry in SAR, from optical": replace(query, scope=Scope(modalities=("sar",))),
         "Suburb in optical, from SAR": Query(
             patches=(Patch.from_box(SAR, sample.examples("suburb")[0]),),
             scope=Scope(modalities=("optical",)),
-            top=60,
         ),
     }
     patches = [

@@ -18,7 +18,13 @@ from rsretrieval_gui.core.work import Offset, Work, find_offset
 from rsretrieval_gui.engine import scenes
 from rsretrieval_gui.engine.index.catalogue import Catalogue, unknown_scene
 from rsretrieval_gui.engine.index.cluster import extract_on_cluster
-from rsretrieval_gui.engine.index.indexing import extract_here, index_scenes, require_space
+from rsretrieval_gui.engine.index.indexing import (
+    Extraction,
+    extract_here,
+    index_scenes,
+    require_space,
+)
+from rsretrieval_gui.engine.index.scene_index import SceneIndex
 from rsretrieval_gui.engine.index.shortlist import build_codes
 from rsretrieval_gui.engine.learning.model_check import check_model, trained_extractor
 from rsretrieval_gui.engine.query.matching import Snapshot
@@ -30,7 +36,8 @@ from rsretrieval_gui.features.device import Device, choose_device
 from rsretrieval_gui.features.extractor import EXTRACTORS, Extractor
 from rsretrieval_gui.features.trainable import TRAINABLES
 from rsretrieval_gui.imagery import Kind, Scene, check_source, discover
-from rsretrieval_gui.imagery.scene import Bands
+from rsretrieval_gui.imagery.scene import Bands, Stamp
+from rsretrieval_gui.imagery.stamps import restamped
 from rsretrieval_gui.search.transfer import TRANSFERS
 from rsretrieval_gui.storage.documents import to_json
 from rsretrieval_gui.storage.folder import Manifest, ProjectFolder
@@ -72,7 +79,7 @@ class Project:
         self.notes: list[str] = []
         """What was found amiss with its models."""
         self._wanted_device = device
-        self._statuses: dict[tuple[str, str], Status] = {}
+        self._statuses: dict[tuple[str, Stamp], Status] = {}
         self._catalogues: dict[tuple[str, Tiling], Catalogue] = {}
         self._checked: set[Path] = set()
         self._lock, self._saving = threading.RLock(), threading.Lock()
@@ -130,7 +137,7 @@ class Project:
 
     def status(self, scene: Scene) -> Status:
         """Whether the scene's files are as they were. Looked up again by each `index`."""
-        key = scene.path, scene.fingerprint
+        key = scene.path, scene.stamp
         if key not in self._statuses:
             self._statuses[key] = check_source(scene)
         return self._statuses[key]
@@ -170,7 +177,9 @@ class Project:
 
     def remove_scene(self, name: str) -> None:
         """Forget a scene, with its index and all that was drawn on it. Its files are left alone."""
-        self.work = self.work.without_scene(self.scene(name).name)
+        old = self.work
+        if (work := old.without_scene(self.scene(name).name)) != old:  # A window did it first.
+            self.work = work
         with self._lock:
             self._save(scenes=tuple(s for s in self.manifest.scenes if s.name != name))
         self._prune()
@@ -203,42 +212,35 @@ class Project:
         problems: dict[str, str] = {}
         notes = yield from self._refresh(problems)
         catalogue = self.catalogue
-        due = [i for i in catalogue.indexes.values() if i.missing and i.scene.name not in problems]
-        require_space(due, self.path)
-        if due and (model := self._features_model(self.manifest.features)):
-            check_model(model, catalogue.extractor, self.device)
-        extraction = partial(extract_on_cluster, scheduler or "")
-        if due and not scheduler:
-            yield Progress("Starting", 0, 0)
-            extraction = partial(extract_here, (yield from catalogue.model()), self.device())
+        indexes = list(catalogue.indexes.values())
+        seconds = yield from self._complete(indexes, scheduler, problems, notes)
         started = time.perf_counter()
-        if due:
-            yield from index_scenes(due, extraction, problems, notes)
         yield from build_codes(catalogue)
-        seconds = time.perf_counter() - started
+        seconds += time.perf_counter() - started
         self._prune()
         try:
-            yield from self.align()
+            yield from self.align(scheduler)
         except RetrievalError as error:
             notes.append(str(error))
         tiles = sum(index.tile_count for index in catalogue.indexes.values() if not index.missing)
         return IndexReport(tiles, seconds, problems, notes)
 
-    def align(self) -> Steps[list[ModelCard]]:
+    def align(self, scheduler: str | None = None) -> Steps[list[ModelCard]]:
         """Learn the mapping between each two sensors whose scenes overlap, unless it is current."""
         (catalogue, work, models), cards = self.snapshot(), []
-        for index in aligning.reduced_indexes(catalogue, models):
-            for _ in index.verify():
-                yield Progress("Checking the index", 0, 0)
-            if index.missing and self.status(index.scene) == "ok":
-                extraction = partial(extract_here, (yield from catalogue.model()), self.device())
-                yield from index_scenes([index], extraction, {}, [])
-        for task in aligning.sensor_pairs(catalogue):
-            wanted = task.name, task.inputs(catalogue, work)
+        problems: dict[str, str] = {}
+        if reduced := aligning.reduced_indexes(catalogue, models):
+            readable = [index for index in reduced if self.status(index.scene) == "ok"]
+            yield from self._complete(readable, scheduler, problems, [])
+            yield from build_codes(catalogue, reduced)
+        for pair in aligning.sensor_pairs(catalogue):
+            wanted = pair.name, pair.inputs(catalogue, work)
             if current := [card for card, _ in models if (card.name, card.inputs) == wanted]:
                 cards += current
-            elif learned := (yield from aligning.learn(task, catalogue, work)):
+            elif learned := (yield from aligning.learn(pair, catalogue, work)):
                 cards.append(self.save_model(learned[0], learned[1].to_arrays()).card)
+        if problems:
+            raise RetrievalError(" ".join(problems.values()))
         return cards
 
     def offset(self, first: str, second: str) -> Offset | None:
@@ -360,9 +362,44 @@ class Project:
             else:
                 self._save(scenes=moved)
 
+    def _complete(
+        self,
+        indexes: list[SceneIndex],
+        scheduler: str | None,
+        problems: dict[str, str],
+        notes: list[str],
+    ) -> Steps[float]:
+        """Store what is missing, then what a check finds damaged. Returns the storing's time."""
+
+        def store() -> Steps[float]:
+            if not (due := [i for i in indexes if i.missing and i.scene.name not in problems]):
+                return 0
+            require_space(due, self.path)
+            damaged = [index.scene.name for index in due if index.damaged]
+            notes.extend(f"Part of the index of {n} was damaged, and rebuilt." for n in damaged)
+            extraction = yield from self._extraction(scheduler)
+            started = time.perf_counter()
+            yield from index_scenes(due, extraction, problems, notes)
+            return time.perf_counter() - started
+
+        seconds = yield from store()
+        for done, index in enumerate(indexes):
+            for _ in index.verify():
+                yield Progress("Checking the index", done, len(indexes))
+        return seconds + (yield from store())
+
+    def _extraction(self, scheduler: str | None) -> Steps[Extraction]:
+        yield Progress("Starting", 0, 0)
+        catalogue = self.catalogue
+        if model := self._features_model(self.manifest.features):
+            check_model(model, catalogue.extractor, self.device)
+        if scheduler:
+            return partial(extract_on_cluster, scheduler)
+        return partial(extract_here, (yield from catalogue.model()), self.device())
+
     def _refresh(self, problems: dict[str, str]) -> Steps[list[str]]:
-        """Look at every source and shard again. Returns what was found and put right."""
-        notes = []
+        """Look at every source again. Returns what was found and put right."""
+        notes, renewed = [], {}
         self._statuses = {}
         for done, scene in enumerate(every := self.manifest.scenes):
             progress = Progress("Checking the index", done, len(every))
@@ -370,16 +407,19 @@ class Project:
                 problems[scene.name] = f"{scene.path} is no longer there. Locate it, or remove it."
             elif self.status(scene) == "changed":
                 try:
-                    self._put(scenes.described_again(scene))
-                    notes.append(f"{scene.path} has changed, so it was indexed again.")
+                    self._put(fresh := scenes.described_again(scene))
+                    notes.append(
+                        f"The georeferencing of {scene.path} has changed. Its index is kept."
+                        if fresh.fingerprint == scene.fingerprint
+                        else f"{scene.path} has changed, so it was indexed again."
+                    )
                 except RetrievalError as error:
                     problems[scene.name] = str(error)
+            elif (fresh := restamped(scene)) != scene:
+                renewed[scene] = fresh
             yield progress
-        for index in self.catalogue.indexes.values():
-            for _ in index.verify():
-                yield progress
-            if index.damaged:
-                notes.append(f"Part of the index of {index.scene.name} was damaged, and rebuilt.")
+        with self._lock:
+            self._save(scenes=tuple(renewed.get(scene, scene) for scene in self.manifest.scenes))
         return notes
 
 

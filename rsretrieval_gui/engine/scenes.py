@@ -10,7 +10,9 @@ from msgspec.structs import replace
 
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.imagery import Kind, Scene, check_source, describe
+from rsretrieval_gui.imagery.describing import describe_sheet
 from rsretrieval_gui.imagery.scene import Bands
+from rsretrieval_gui.imagery.stamps import succeeding
 
 
 def free_name(name: str, taken: Collection[str]) -> str:
@@ -43,8 +45,11 @@ def described_again(scene: Scene, kind: Kind | None = None, bands: Bands | None 
     if bands is None and kind in (None, scene.kind):
         with suppress(RetrievalError):  # The file may have fewer bands than it had.
             return described_again(scene, scene.kind, scene.rgb_bands)
-    fresh = describe(scene.path, kind=kind or scene.kind, rgb_bands=bands)
-    return replace(fresh, name=scene.name, modality=scene.modality)
+    if scene.chips:
+        fresh = describe_sheet(scene.path, scene.chips, kind=kind or scene.kind, rgb_bands=bands)
+    else:
+        fresh = describe(scene.path, kind=kind or scene.kind, rgb_bands=bands)
+    return replace(fresh, name=scene.name, modality=scene.modality, stamp=succeeding(scene, fresh))
 
 
 def followed(scene: Scene, old_folder: Path, new_folder: Path) -> Scene:

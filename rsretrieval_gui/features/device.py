@@ -29,6 +29,10 @@ class Device(NamedTuple):
         return f"{self.name.upper()}, {short}" + (f" ({self.note})" if self.note else "")
 
     @property
+    def is_cuda(self) -> bool:
+        return self.name.startswith("cuda")
+
+    @property
     def batch_pixels(self) -> int:
         """Pixels per call: few enough for a processor's cache, or enough to fill a GPU."""
         return 600_000 if self.name == "cpu" else 24_000_000
@@ -44,7 +48,7 @@ class Device(NamedTuple):
         import torch
 
         host = torch.from_numpy(pictures)
-        if self.name.startswith("cuda"):
+        if self.is_cuda:
             return host.pin_memory().to(self.name, non_blocking=True)
         return host.to(self.name)
 
@@ -93,12 +97,16 @@ def lanes(device: Device) -> Iterator[tuple[Executor, int]]:
     import torch
 
     threads = torch.get_num_threads()
-    count = min(threads, MOST_LANES) if device.name == "cpu" else 1
+    count = min(threads, MOST_LANES) if device.name == "cpu" else 1 + device.is_cuda
 
     def start() -> None:
         torch.get_num_threads()  # Runs torch's own set-up of this thread, which would undo ours.
-        torch.set_num_threads(threads // count)
+        torch.set_num_threads(max(1, threads // count))
+        if device.is_cuda:  # One lane's transfers then overlap the other's computing.
+            torch.cuda.set_stream(torch.cuda.Stream(device.name))
 
+    if device.is_cuda:  # The weights are in place before another stream reads them.
+        torch.cuda.synchronize(device.name)
     pool = ThreadPoolExecutor(count, "lane", start)
     try:
         yield pool, count
@@ -122,7 +130,10 @@ def in_batches(call: Callable[[Bytes], Floats], pictures: Bytes, device: Device)
         try:
             results.append(call(batch))
             done += len(batch)
-        except torch.OutOfMemoryError as error:
+        except RuntimeError as error:
+            # On MPS it is a plain RuntimeError.
+            if not isinstance(error, torch.OutOfMemoryError) and "out of memory" not in str(error):
+                raise
             if len(batch) == 1:
                 raise device.out_of_memory(f"one picture of {cols} x {rows} px") from error
             # The retry comes after this block, whose traceback keeps the failed tensors alive.

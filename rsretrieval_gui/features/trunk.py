@@ -1,6 +1,7 @@
 """A timm network cut short and made fit for one dense pass over a scene."""
 
 from contextvars import ContextVar
+from copy import deepcopy
 from itertools import pairwise
 from pathlib import Path
 
@@ -102,6 +103,32 @@ def fold_batch_norm(network: nn.Module) -> None:
                 setattr(parent, norm_name, rest)
 
 
+class _FusedConv(nn.Module):
+    """A convolution and its activation in one pass over memory, by oneDNN. It has no gradient.
+
+    The operator is the one that `torch.compile` emits, which would need a C++ compiler.
+    """
+
+    def __init__(self, conv: nn.Conv2d, activation: str) -> None:
+        super().__init__()
+        geometry = conv.padding, conv.stride, conv.dilation, conv.groups
+        self.operands: tuple[object, ...] = conv.weight, conv.bias, *geometry, activation, [], ""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.ops.mkldnn._convolution_pointwise(x, *self.operands)
+
+
+def _fused(trunk: Trunk) -> Trunk:
+    """A copy for inference on an x86 processor, about a fifth faster."""
+    trunk, kinds = deepcopy(trunk), {nn.ReLU: "relu", nn.Hardswish: "hardswish"}
+    for parent in list(trunk.modules()):
+        for (conv_name, conv), (name, after) in pairwise(list(parent.named_children())):
+            if isinstance(conv, nn.Conv2d) and type(after) in kinds:
+                setattr(parent, conv_name, _FusedConv(conv, kinds[type(after)]))
+                setattr(parent, name, nn.Identity())
+    return trunk
+
+
 class DenseNetwork:
     """A `Trunk` set up for inference, averaged over quarter turns of its input."""
 
@@ -111,10 +138,12 @@ class DenseNetwork:
         )
         self.turns, self.halo, self.device = turns, halo, device
         self.layers = tuple(trunk.activations)
+        x86 = device.name == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+        self._quick = _fused(self.trunk) if x86 else self.trunk
 
     def _features(self, pictures: Tensor, whole: bool) -> Tensor:
         views = [
-            self.trunk(pictures.rot90(turn, (2, 3)), whole).rot90(-turn, (2, 3))
+            self._quick(pictures.rot90(turn, (2, 3)), whole).rot90(-turn, (2, 3))
             for turn in range(self.turns)
         ]
         return torch.stack(views).mean(0)

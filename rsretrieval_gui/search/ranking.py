@@ -45,7 +45,9 @@ class Ranker:
         scores = scores[order]
         if self.smooths:
             head = order[:HEAD]
-            order[:HEAD] = head[np.argsort(-self._smoothed(candidates[head]), kind="stable")]
+            smoothed = self._smoothed(candidates[head])
+            smoothed[:1] = np.inf  # The best plain match stays first: it may be the same place.
+            order[:HEAD] = head[np.argsort(-smoothed, kind="stable")]
         return order, scores
 
     def _smoothed(self, head: Floats) -> Floats:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from PySide6.QtCore import QSettings
 from PySide6.QtWidgets import QCheckBox, QLineEdit, QSpinBox, QWidget
 
-from rsretrieval_gui.core.query import Method, Metric, Query
+from rsretrieval_gui.core.query import DEFAULT_TOP, Method, Metric, Query
 from rsretrieval_gui.engine.choices import PRESETS, Preset
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.features.extractor import EXTRACTORS
@@ -44,7 +44,7 @@ class MethodForm:
             "metric": Choice("How vectors are compared", named(get_args(Metric))),
         }
         self._whole_tiles = QCheckBox("Hits are whole tiles, whatever was drawn")
-        self.top = QSpinBox(minimum=1, maximum=10_000, value=self._query.top)
+        self.top = QSpinBox(minimum=1, maximum=10_000, value=self._query.top or DEFAULT_TOP)
         self.scheduler = QLineEdit(str(QSettings().value(SCHEDULER, "")))
         self.scheduler.setPlaceholderText("This machine; or a Dask scheduler, tcp://host:8786")
         self._skipped = [message for _, skipped in surveys for message in skipped]
@@ -66,7 +66,8 @@ class MethodForm:
     def query(self) -> Query:
         choices = {name: choice.value for name, choice in self._slots.items()}
         method = Method(whole_tiles=self._whole_tiles.isChecked(), **choices)
-        return replace(self._query, method=method, top=self.top.value())
+        top = self.top.value()
+        return replace(self._query, method=method, top=None if top == DEFAULT_TOP else top)
 
     def _show(self, preset: Preset) -> None:
         method = preset.method

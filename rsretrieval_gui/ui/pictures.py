@@ -65,7 +65,7 @@ class Pictures(QObject):
         return image
 
     def thumbnail(self, scene: Scene, box: Box, side: int) -> QImage | None:
-        key = scene.path, scene.stamp.content, scene.rgb_bands, scene.scaling, box, side
+        key = scene.path, scene.fingerprint, box, side
         return self.get(key, partial(self._readers.thumbnail, scene, box, side))
 
     def clear(self) -> None:

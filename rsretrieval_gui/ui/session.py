@@ -262,7 +262,7 @@ class Session(QObject):
     def _found(self, results: Results | None, problem: str = "") -> None:
         self.results, self.search_problem = results, problem
         self.results_changed.emit()
-        damaged = results and any(i.damaged for i in results.snapshot.catalogue.indexes.values())
+        damaged = results and results.snapshot.catalogue.damaged
         if damaged and not self.is_running("index"):
             self.index()
 

@@ -10,10 +10,9 @@ from pyogrio import raw
 from pyproj import Transformer
 from shapely.geometry import mapping
 
-from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.core.errors import ExistsError, RetrievalError
 from rsretrieval_gui.core.shapes import Box, Patch
 from rsretrieval_gui.core.work import TrainingPatch
-from rsretrieval_gui.engine.answers.exporting import ExistsError
 from rsretrieval_gui.engine.answers.patch_files import read_patches, write_patches
 
 BOX = Box(150, 40, 120, 60)

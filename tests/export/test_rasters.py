@@ -79,14 +79,15 @@ def test_the_geomosaic_shows_the_hits_alone(search, located, picture, true_lonla
         assert corners(file) == pytest.approx(true_lonlat(located, span.corners), abs=2e-7)
 
 
-def test_hits_far_apart_make_a_coarser_geomosaic(project, true_lonlat, monkeypatch, tmp_path):
-    monkeypatch.setattr(rasters, "MOSAIC_PIXELS", 100**2)
-    boxes = [Box(0, 0, 64, 64), Box(320, 320, 64, 64)]
-    run(rasters.write_geomosaic(tmp_path / "hits.tif", project.scene("rotated"), boxes))
-    with rasterio.open(tmp_path / "hits.tif") as file:
-        assert file.shape == (96, 96)
-        assert np.count_nonzero(file.read_masks(1)) == 2 * 16**2
-        assert corners(file) == pytest.approx(true_lonlat("rotated", SCENE.corners), abs=2e-7)
+def test_hits_far_apart_keep_their_resolution_in_a_small_file(project, picture, tmp_path):
+    boxes = [Box(-60_000, -60_000, 64, 64), Box(320, 320, 64, 64)]
+    run(rasters.write_geomosaic(path := tmp_path / "hits.tif", project.scene("rotated"), boxes))
+    assert path.stat().st_size < 2e6
+    with rasterio.open(path) as file:
+        assert file.shape == (60_384, 60_384)
+        corner = ((60_384 - 1000, 60_384),) * 2
+        assert np.count_nonzero(file.read_masks(1, window=corner)) == 64**2
+        assert (file.read(window=corner)[:, -64:, -64:] == picture[:, 320:, 320:]).all()
 
 
 @pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")

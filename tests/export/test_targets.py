@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.core.errors import ExistsError, RetrievalError
 from rsretrieval_gui.core.query import Query, Scope
 from rsretrieval_gui.core.steps import run
-from rsretrieval_gui.engine.answers.exporting import FORMATS, ExistsError, check_target, export
+from rsretrieval_gui.engine.answers.exporting import FORMATS, check_target, export
 from rsretrieval_gui.export.targets import safe_names
 
 EVERY = [(what, "out" + "".join(kind.extensions[:1])) for what, kind in FORMATS.items()]

@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 from rsretrieval_gui.api import RetrievalError, run
-from rsretrieval_gui.engine import cluster as engine
+from rsretrieval_gui.engine.index import cluster as engine
 
 distributed = pytest.importorskip("distributed")
 

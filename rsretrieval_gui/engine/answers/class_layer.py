@@ -9,6 +9,7 @@ from rsretrieval_gui.core.steps import Steps
 from rsretrieval_gui.core.surface import Surface
 from rsretrieval_gui.engine.answers.surfaces import sweep
 from rsretrieval_gui.engine.learning.collection import Collection
+from rsretrieval_gui.engine.query.limits import Limits
 from rsretrieval_gui.engine.query.matching import Snapshot
 from rsretrieval_gui.engine.query.trained_codes import TrainedCodes
 
@@ -28,7 +29,8 @@ def class_layers(snapshot: Snapshot, codes_name: str) -> Steps[list[Surface]]:
         return np.where(found < 0, np.nan, found)
 
     size = (min(catalogue.tiling.tile, 128) / catalogue.extractor.cell,) * 2
-    layers = []
-    for index in catalogue.of_modality(collection.examples[0].scene.modality):
-        layers.append((yield from sweep(index, size, classify, f"Labelling {index.scene.name}")))
+    indexes, layers = catalogue.of_modality(collection.examples[0].scene.modality), []
+    total = sum(index.grid.cells.width * index.grid.cells.height for index in indexes)
+    for index in indexes:
+        layers.append((yield from sweep(index, size, classify, Limits({}, {}), total)))
     return layers

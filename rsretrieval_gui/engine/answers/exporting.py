@@ -2,34 +2,27 @@
 
 import os
 from collections.abc import Callable, Iterable
-from contextlib import closing
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 from shapely import Polygon
 
-from rsretrieval_gui.core.errors import ExistsError, RetrievalError
-from rsretrieval_gui.core.positions import format_position
-from rsretrieval_gui.core.shapes import Patch, Point, Tile
+from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.core.shapes import Patch
 from rsretrieval_gui.core.steps import Progress, Steps
-from rsretrieval_gui.core.surface import Surface
-from rsretrieval_gui.engine.answers.sites import Site, survey_sites, total_area
-from rsretrieval_gui.engine.answers.surfaces import match_maps, on_one_scale, score_layers
+from rsretrieval_gui.engine.answers.presenting import (
+    gallery_of,
+    report_of,
+)
+from rsretrieval_gui.engine.answers.sites import survey_sites
+from rsretrieval_gui.engine.answers.surfaces import score_layers
 from rsretrieval_gui.engine.query.results import Results
-from rsretrieval_gui.export.cards import SIDE, Card, Gallery, counted, spotlit
-from rsretrieval_gui.export.colours import overlay
 from rsretrieval_gui.export.footprints import footprint
 from rsretrieval_gui.export.mosaic import write_mosaic
 from rsretrieval_gui.export.rasters import write_chip, write_geomosaic, write_scores
 from rsretrieval_gui.export.report import (
-    Outline,
-    Overview,
-    Report,
-    SiteRow,
-    SiteTable,
     write_report,
 )
 from rsretrieval_gui.export.targets import (
@@ -38,19 +31,19 @@ from rsretrieval_gui.export.targets import (
     spare_sources,
 )
 from rsretrieval_gui.export.vectors import WRITERS, Feature, Layer, write_layer
-from rsretrieval_gui.imagery import Reader, Scene
-from rsretrieval_gui.imagery.readers import Readers
+from rsretrieval_gui.imagery import Reader
 from rsretrieval_gui.storage.folder import is_project
 
-__all__ = ["FORMATS", "ExistsError", "Format", "check_place", "check_target", "export"]
-
-MOST_CARDS = 1000
-MOST_OVERVIEWS, OVERVIEW_SIDE = 12, 1000
-MOST_SITE_ROWS = 25
-HEAT_OPACITY = 0.5
-
 HIT_FIELDS = {
-    **{"rank": int, "id": str, "score": float, "scene": str, "box": str, "lon": float},
+    **{
+        "rank": int,
+        "id": str,
+        "score": float,
+        "likeness": float,
+        "scene": str,
+        "box": str,
+        "lon": float,
+    },
     **{"lat": float, "mark": str, "note": str, "transfer": str, "date": str, "file": str},
 }
 SITE_FIELDS = {
@@ -66,9 +59,6 @@ class _Request:
     heatmaps: bool
     threshold: float | None
     overwrite: bool
-
-    def scene(self, name: str) -> Scene:
-        return self.results.snapshot.catalogue[name].scene
 
     def claim(self, *paths: Path) -> list[Path]:
         """Raise, before any is written, unless all of `paths` may be."""
@@ -155,16 +145,26 @@ def _choose(path: Path, what: str | None) -> str:
 
 def _mosaic(request: _Request) -> Steps[list[Path]]:
     paths = request.claim(request.path)
-    yield from write_mosaic(request.path, (yield from _gallery(request)))
+    yield from write_mosaic(
+        request.path, (yield from gallery_of(request.results, request.heatmaps))
+    )
     return paths
 
 
 def _hits(request: _Request) -> Steps[list[Path]]:
     paths, results, features = request.claim(request.path), request.results, []
     for rank, hit in enumerate(results.hits, 1):
-        tile, scene = hit.tile, request.scene(hit.tile.scene)
+        tile, scene = hit.tile, request.results.scene(hit.tile.scene)
         row = (
-            *(rank, tile.id, hit.score, scene.name, str(tile.box), *(hit.lonlat or (None, None))),
+            *(
+                rank,
+                tile.id,
+                hit.score,
+                hit.likeness,
+                scene.name,
+                str(tile.box),
+                *(hit.lonlat or (None, None)),
+            ),
             *(hit.mark, results.snapshot.work.notes.get(tile.id), hit.transfer or None),
             *(scene.date, hit.file),
         )
@@ -179,10 +179,10 @@ def _sites(request: _Request) -> Steps[list[Path]]:
     paths, features = request.claim(request.path), []
     _, sites = yield from survey_sites(request.results, request.threshold)
     for number, site in enumerate(sites, 1):
-        scene = request.scene(site.scene)
+        scene = request.results.scene(site.scene)
         row = (
             *(number, site.scene, site.area, site.pixels, site.best, site.mean),
-            *(*(scene.lonlat(_heart(site)) or (None, None)), scene.date),
+            *(*(scene.lonlat(site.heart) or (None, None)), scene.date),
             str(Patch(site.scene, tuple(site.polygon.exterior.coords)).box),
         )
         shape = footprint(scene, site.polygon)
@@ -196,7 +196,7 @@ def _scores(request: _Request) -> Steps[list[Path]]:
     paths = request.claim_each(request.results.matchers)
     layers = yield from score_layers(request.results)
     for done, (path, layer) in enumerate(zip(paths, layers, strict=True), 1):
-        write_scores(path, request.scene(layer.scene), layer)
+        write_scores(path, request.results.scene(layer.scene), layer)
         yield Progress("Writing the score layers", done, len(paths))
     return paths
 
@@ -207,7 +207,7 @@ def _geomosaic(request: _Request) -> Steps[list[Path]]:
     paths = request.claim_each(names)
     for path, name in zip(paths, names, strict=True):
         boxes = [tile.box for tile in tiles if tile.scene == name]
-        yield from write_geomosaic(path, request.scene(name), boxes)
+        yield from write_geomosaic(path, request.results.scene(name), boxes)
     return paths
 
 
@@ -228,7 +228,7 @@ def _chips(request: _Request) -> Steps[list[Path]]:
         raise RetrievalError(f"Could not make {request.path}: {error.strerror}.") from error
     by_scene = sorted(zip(hits, paths, strict=True), key=lambda pair: pair[0].tile.scene)
     for name, group in groupby(enumerate(by_scene, 1), lambda item: item[1][0].tile.scene):
-        with Reader(request.scene(name)) as reader:
+        with Reader(request.results.scene(name)) as reader:
             for done, (hit, path) in group:
                 write_chip(path, reader, hit.tile.box, {"ID": hit.tile.id, "SCORE": str(hit.score)})
                 yield Progress("Writing the chips", done, len(hits))
@@ -236,129 +236,9 @@ def _chips(request: _Request) -> Steps[list[Path]]:
 
 
 def _report(request: _Request) -> Steps[list[Path]]:
-    paths, results, table = request.claim(request.path), request.results, None
-    gallery = yield from _gallery(request)
-    layers: list[Surface] = []
-    sites: list[Site] = []
-    if request.threshold is not None:
-        layers, sites = yield from survey_sites(results, request.threshold)
-        rows = [
-            SiteRow(
-                s.scene, _place(request.scene(s.scene), _heart(s)), s.area, s.pixels, s.best, s.mean
-            )
-            for s in sites[:MOST_SITE_ROWS]
-        ]
-        table = SiteTable(len(sites), total_area(sites), rows)
-    scenes = [
-        *(example.scene for example in results.examples),
-        *map(request.scene, results.matchers),
-    ]
-    sources = list({scene.path: scene for scene in scenes}.values())
-    overviews, tinted = (yield from _overviews(request, layers, sites)), bool(layers)
-    report = Report(gallery, _method(results), results.notes, overviews, tinted, table, sources)
-    write_report(request.path, report)
+    paths, results = request.claim(request.path), request.results
+    write_report(request.path, (yield from report_of(results, request.heatmaps, request.threshold)))
     return paths
-
-
-def _heart(site: Site) -> Point:
-    """A point inside the site, which its centroid may not be."""
-    return site.polygon.point_on_surface().coords[0]
-
-
-def _place(scene: Scene, point: Point) -> str:
-    if lonlat := scene.lonlat(point):
-        return format_position(lonlat)
-    if scene.chips and (index := scene.chips.at(*point)) is not None:
-        return scene.chips.files[index]
-    return f"column {point[0]:,.0f}, row {point[1]:,.0f}"
-
-
-def _gallery(request: _Request) -> Steps[Gallery]:
-    results, query = request.results, request.results.query
-    hits, notes = results.hits[:MOST_CARDS], results.snapshot.work.notes
-    tiles = [hit.tile for hit in hits] + list(query.wrong)
-    maps = match_maps(results, tiles) if request.heatmaps else {}
-    examples, cards = [], []
-    with closing(Readers()) as readers:
-
-        def card(scene: Scene, tile: Tile, label: str, score: float | None = None) -> Card:
-            pixels = readers.thumbnail(scene, tile.box, SIDE)
-            if tile in maps:
-                pixels = overlay(pixels, tile.box, maps[tile], HEAT_OPACITY)
-            place, note = _place(scene, tile.box.centre), notes.get(tile.id, "")
-            return Card(pixels, label, scene.name, place, score, query.mark_of(tile), note)
-
-        for example in results.examples:
-            whole = card(example.scene, Tile(example.scene.name, example.box), "Query")
-            pixels = spotlit(whole.pixels, example.box, example.patch)
-            examples.append(whole._replace(pixels=pixels))
-        for rank, tile in enumerate(tiles, 1):
-            caption = (str(rank), hits[rank - 1].score) if rank <= len(hits) else ("Wrong", None)
-            cards.append(card(request.scene(tile.scene), tile, *caption))
-            yield Progress("Reading the hits", rank, len(tiles))
-    first, more = examples[0], len(examples) - 1
-    names = [name for name, saved in results.snapshot.work.searches.items() if saved == query]
-    found = counted(len(results.hits), "hit")
-    if len(hits) < len(results.hits):
-        found = f"The best {len(hits):,} of {found}"
-    summary = [
-        f"Query: {first.scene}, {first.place}" + (f", and {more} more" if more else ""),
-        f"{found} among {counted(results.searched, 'tile')} "
-        f"in {counted(len(results.matchers), 'scene')}",
-    ]
-    if query.relevant or query.wrong:
-        summary.append(f"Marked: {len(query.relevant)} relevant, {len(query.wrong)} wrong")
-    return Gallery(names[0] if names else "Search results", summary, examples, cards, bool(maps))
-
-
-def _overviews(
-    request: _Request, layers: list[Surface], sites: list[Site]
-) -> Steps[list[Overview]]:
-    """Of the query's scenes, and of those with the best hits."""
-    results, query = request.results, request.results.query
-    outlines = [
-        *(Outline(patch, "Q", "query") for patch in query.patches),
-        *(
-            Outline(hit.tile.patch, str(rank), hit.mark or "hit")
-            for rank, hit in enumerate(results.hits[:MOST_CARDS], 1)
-        ),
-        *(Outline(tile.patch, "", "wrong") for tile in query.wrong),
-    ]
-    heat = {layer.scene: layer for layer in on_one_scale(layers)}
-    names = dict.fromkeys([*(o.patch.scene for o in outlines), *(site.scene for site in sites)])
-    scenes = [scene for scene in map(request.scene, names) if not scene.chips][:MOST_OVERVIEWS]
-    overviews = []
-    for done, scene in enumerate(scenes):
-        yield Progress("Drawing the overview", done, len(scenes))
-        size = np.multiply(scene.box[2:], scene.georef.pixel_size or 1)
-        cols, rows = np.ceil(size / size.max() * OVERVIEW_SIDE).astype(int).tolist()
-        with Reader(scene) as reader:
-            pixels = reader.sketch(scene.box, (rows, cols))
-        if scene.name in heat:
-            pixels = overlay(pixels, scene.box, heat[scene.name], HEAT_OPACITY)
-        own = [outline for outline in outlines if outline.patch.scene == scene.name]
-        polygons = [site.polygon for site in sites if site.scene == scene.name]
-        overviews.append(Overview(scene, pixels, own, polygons))
-    return overviews
-
-
-def _method(results: Results) -> dict[str, str]:
-    method, scope = results.query.method, results.query.scope
-    bridges = {(m.group.sensor.modality, m.bridge.name) for m in results.matchers.values()}
-    choices = {
-        "Features": results.snapshot.catalogue.extractor.fingerprint,
-        "Metric": method.metric,
-        "Feedback": method.feedback,
-        "Transfer": "; ".join(f"{name}, to {target}" for target, name in sorted(bridges) if name),
-        "Class": method.class_name,
-        "Codes": method.codes,
-        "Only the scenes": ", ".join(scope.scenes),
-        "Only the modalities": ", ".join(scope.modalities),
-        "Since": scope.since,
-        "Until": scope.until,
-        "Only the area": scope.area and f"within {scope.area.box} on {scope.area.scene}",
-    }
-    return {name: choice for name, choice in choices.items() if choice}
 
 
 FORMATS = {

@@ -1,9 +1,8 @@
-"""From score layers to an answer: sites above a threshold, and a random check of them."""
+"""From score layers to an answer: the sites above a threshold."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from itertools import groupby
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -11,16 +10,13 @@ from numpy.typing import NDArray
 from shapely import Polygon
 
 from rsretrieval_gui.core.arrays import Bools, Floats, Ints
-from rsretrieval_gui.core.errors import RetrievalError
-from rsretrieval_gui.core.shapes import Box, Tile
+from rsretrieval_gui.core.shapes import Point
 from rsretrieval_gui.core.steps import Steps
 from rsretrieval_gui.core.surface import Surface
 from rsretrieval_gui.engine.answers.surfaces import score_layers
 from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.imagery import Georef, Scene
 from rsretrieval_gui.imagery.ground import is_located
-from rsretrieval_gui.search import audit
-from rsretrieval_gui.search.audit import Estimate
 
 
 class Site(NamedTuple):
@@ -38,6 +34,11 @@ class Site(NamedTuple):
     georef: Georef
     """The scene's."""
 
+    @property
+    def heart(self) -> Point:
+        """A point inside the site, which its centroid may not be."""
+        return self.polygon.point_on_surface().coords[0]
+
 
 def find_sites(
     layers: Sequence[Surface], scenes: Mapping[str, Scene], threshold: float
@@ -52,7 +53,7 @@ def survey_sites(
 ) -> Steps[tuple[list[Surface], list[Site]]]:
     """A search's score layers, and its sites at `threshold` or else at the suggested one."""
     layers = yield from score_layers(results)
-    scenes = {layer.scene: results.snapshot.catalogue[layer.scene].scene for layer in layers}
+    scenes = {layer.scene: results.scene(layer.scene) for layer in layers}
     threshold = suggest_threshold(layers) if threshold is None else threshold
     return layers, find_sites(layers, scenes, threshold)
 
@@ -87,7 +88,7 @@ def total_area(sites: Sequence[Site]) -> float | None:
 
 def histogram(layers: Sequence[Surface], bins: int = 64) -> tuple[Ints, Floats]:
     """How many places have each score, and the `bins` + 1 edges of the bins."""
-    return np.histogram(_scores(layers), bins)
+    return np.histogram(scores_in(layers), bins)
 
 
 def suggest_threshold(layers: Sequence[Surface]) -> float:
@@ -96,7 +97,7 @@ def suggest_threshold(layers: Sequence[Surface]) -> float:
     What is sought is seldom half of a scene, and a split of all scores would only part its two
     commonest kinds of ground.
     """
-    scores = np.sort(_scores(layers))
+    scores = np.sort(scores_in(layers))
     scores = scores[len(scores) // 2 :]
     if len(scores) < 2:
         return float(scores.sum())
@@ -105,60 +106,13 @@ def suggest_threshold(layers: Sequence[Surface]) -> float:
     return float(scores[between.argmax() :][:2].mean())
 
 
-@dataclass(frozen=True)
-class Audit:
-    """Tiles drawn at random round a threshold, for the analyst to call right or wrong."""
-
-    tiles: tuple[Tile, ...]
-    """Shuffled, so that their order says nothing of their scores."""
-    strata: tuple[tuple[float, tuple[Tile, ...]], ...]
-    """Above, just below and far below: how many tiles' worth each holds, and its draws."""
-
-    @classmethod
-    def draw(
-        cls, layers: Sequence[Surface], results: Results, threshold: float, seed: int = 0
-    ) -> Self:
-        places = [_places(layer, results) for layer in layers]
-        if not sum(len(boxes) for boxes, _ in places):
-            raise RetrievalError("There are no scores to check: index a scene and search it.")
-        owners = np.repeat(np.arange(len(layers)), [len(boxes) for boxes, _ in places])
-        boxes, worth = (np.concatenate(parts) for parts in zip(*places, strict=True))
-        random = np.random.default_rng(seed)
-        strata = tuple(
-            (size, tuple(Tile(layers[owners[n]].scene, Box(*boxes[n].tolist())) for n in drawn))
-            for size, drawn in audit.draw(_scores(layers), worth, threshold, random)
-        )
-        tiles = list(dict.fromkeys(tile for _, drawn in strata for tile in drawn))
-        return cls(tuple(tiles[n] for n in random.permutation(len(tiles))), strata)
-
-    def estimate(self, answers: Mapping[Tile, bool]) -> Estimate:
-        """`answers` says whether each tile shows what is sought. Any may be left out."""
-        tallies = []
-        for size, drawn in self.strata:
-            given = [answers[tile] for tile in drawn if tile in answers]
-            tallies.append(audit.Tally(size, len(given), sum(given)))
-        return audit.estimate(*tallies)
-
-
-def _scores(layers: Sequence[Surface]) -> Floats:
+def scores_in(layers: Sequence[Surface]) -> Floats:
     return np.concatenate([[], *(layer.values[np.isfinite(layer.values)] for layer in layers)])
 
 
-def _cell(layer: Surface) -> Floats:
+def value_size(layer: Surface) -> Floats:
     """The width and height of one value, in source pixels."""
     return np.divide(layer.box[2:], layer.values.shape[::-1])
-
-
-def _places(layer: Surface, results: Results) -> tuple[Ints, Floats]:
-    """For each score: the (n, 4) box of a hit there, and how much of a tile its own ground is."""
-    index = results.matchers[layer.scene].index(layer.scene)
-    window = Box(0, 0, *index.lattice(results.matchers[layer.scene].size)[2:])
-    limit = np.array(index.scene.box[2:])
-    size, cell = np.minimum(index.grid.span(window)[2:], limit), _cell(layer)
-    centres = (np.argwhere(np.isfinite(layer.values))[:, ::-1] + 0.5) * cell + layer.box[:2]
-    corners = np.rint(centres - size / 2).astype(int).clip(0, limit - size)
-    boxes = np.hstack([corners, np.broadcast_to(size, corners.shape)])
-    return boxes, np.full(len(boxes), cell.prod() / size.prod())
 
 
 def _sites(layer: Surface, scene: Scene, threshold: float) -> list[Site]:
@@ -177,7 +131,7 @@ def _sites(layer: Surface, scene: Scene, threshold: float) -> list[Site]:
     np.maximum.at(best, members, scores)
     mean = np.bincount(members, scores) / np.bincount(members)
     polygons = shapely.transform(
-        polygons, lambda cells: (cells * _cell(layer) + layer.box[:2]).clip(0, scene.box[2:])
+        polygons, lambda cells: (cells * value_size(layer) + layer.box[:2]).clip(0, scene.box[2:])
     )
     pixels = shapely.area(polygons)
     kept = pixels > 0

@@ -7,22 +7,24 @@ import numpy as np
 
 from rsretrieval_gui.core.arrays import Floats
 from rsretrieval_gui.core.errors import RetrievalError
-from rsretrieval_gui.core.grid import centres
 from rsretrieval_gui.core.shapes import Box, Tile
 from rsretrieval_gui.core.steps import Progress, Steps, run
 from rsretrieval_gui.core.surface import Surface
 from rsretrieval_gui.engine.index.catalogue import Catalogue
 from rsretrieval_gui.engine.index.layout import Layout, filled
 from rsretrieval_gui.engine.index.scene_index import MOSTLY, SceneIndex
-from rsretrieval_gui.engine.index.shortlist import CHUNK_CELLS
+from rsretrieval_gui.engine.index.shortlist import chunks
 from rsretrieval_gui.engine.query.examples import fresh_pieces
+from rsretrieval_gui.engine.query.limits import Limits
 from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.features.extractor import Explainable
 from rsretrieval_gui.imagery import Reader
 from rsretrieval_gui.search.pooling import pool
 
 LAYER_CELLS = 8_000_000
-"""How many cells a layer may read before its windows are spaced more widely than one cell."""
+"""How many cells the layers may read before their windows are spaced more than a cell apart."""
+LAYER_VALUES = 2_000_000
+"""How many values they may hold before their windows stop overlapping."""
 
 
 def match_maps(results: Results, tiles: Sequence[Tile]) -> dict[Tile, Surface]:
@@ -75,33 +77,39 @@ def fwm_map(catalogue: Catalogue, tile: Tile, layer: str | None = None) -> Surfa
 
 def score_layers(results: Results) -> Steps[list[Surface]]:
     """For each searched scene, the score of a window of the query's size at every place."""
+    indexes = [matcher.index(name) for name, matcher in results.matchers.items()]
+    total = sum(index.grid.cells.width * index.grid.cells.height for index in indexes)
     layers = []
-    for name, matcher in results.matchers.items():
-        layer = yield from sweep(
-            matcher.index(name), matcher.size, matcher.scores, f"Scoring {name}"
-        )
+    for index, matcher in zip(indexes, results.matchers.values(), strict=True):
+        layer = yield from sweep(index, matcher.size, matcher.scores, results.limits, total)
         layers.append(layer)
     return layers
 
 
 def sweep(
-    index: SceneIndex, size: tuple[float, float], measure: Callable[[Floats], Floats], label: str
+    index: SceneIndex,
+    size: tuple[float, float],
+    measure: Callable[[Floats], Floats],
+    limits: Limits,
+    total: int,
 ) -> Steps[Surface]:
-    """`measure` of the vector of a window of `size` cells round each place of a scene."""
+    """`measure` of the vector of a window of `size` cells round each place of a scene.
+
+    `total` is the number of cells in all the scenes that are swept.
+    """
     width, height = index.lattice(size)[2:]
-    cells = index.grid.cells
-    step = math.ceil(math.sqrt(cells.width * cells.height * width * height / LAYER_CELLS))
-    step = max(1, min(step, min(width, height) // 2))
+    cells, side = index.grid.cells, min(width, height)
+    step = min(math.ceil(math.sqrt(total * width * height / LAYER_CELLS)), side // 2)
+    step = min(max(step, math.ceil(math.sqrt(total / LAYER_VALUES))), side)
     rows, cols = math.ceil(cells.height / step), math.ceil(cells.width / step)
-    values = np.empty(rows * cols, np.float32)
-    chunk = max(1, CHUNK_CELLS // max(36, width * height))
-    for start in range(0, len(values), chunk):
-        row, col = np.divmod(np.arange(start, min(start + chunk, len(values))), cols)
-        places = np.column_stack(np.broadcast_arrays(col, row, 1, 1)) * step
-        corners = centres(places) - (width / 2, height / 2)
+    values = np.full(rows * cols, np.nan, np.float32)
+    for numbers in chunks(len(values), width * height):
+        yield Progress(f"Scoring {index.scene.name}", numbers[0], len(values))
+        row, col = np.divmod(numbers, cols)
+        corners = (np.column_stack([col, row]) + 0.5) * step - (width / 2, height / 2)
         windows = np.column_stack([corners, np.broadcast_to((width, height), corners.shape)])
-        vectors, shares = index.vectors(windows)
-        values[start : start + chunk] = np.where(shares > MOSTLY, measure(vectors), np.nan)
-        yield Progress(label, start, len(values))
+        inside = limits.in_area(index, windows)
+        vectors, shares = index.vectors(windows[inside])
+        values[numbers[inside]] = np.where(shares > MOSTLY, measure(vectors), np.nan)
     span = index.grid.span(Box(0, 0, cols * step, rows * step))
     return Surface(index.scene.name, span, values.reshape(rows, cols))

@@ -1,9 +1,9 @@
 """All of a project's scenes as one extractor sees them."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
@@ -51,7 +51,10 @@ class Catalogue:
         self.extractor, self.tiling, self.root, self.device = extractor, tiling, root, device
         self.indexes: dict[str, SceneIndex] = {}
         self._reduced: dict[tuple[str, float], SceneIndex] = {}
+        self.remembered: LRUCache[Hashable, Any] = LRUCache(2048)
+        """Costly results that depend only on pixels and the extractor."""
         self._model: Model | None = None
+        self._loading = False
         self._backgrounds: LRUCache[object, tuple[object, Background]] = LRUCache(16)
 
     def follow(self, scenes: Iterable[Scene]) -> None:
@@ -90,9 +93,20 @@ class Catalogue:
         indexes = [self.at(index, resolution) for index in group.indexes]
         return Group(Sensor(group.sensor.modality, resolution), None, indexes)
 
+    @property
+    def damaged(self) -> bool:
+        """Whether a search has found shards that need to be indexed again."""
+        return any(index.damaged for index in (*self.indexes.values(), *self._reduced.values()))
+
     def model(self) -> Steps[Model]:
         if self._model is None:
-            self._model = yield from self.extractor.load(self.device())
+            if self._loading:  # By a job that this one has overtaken.
+                raise RetrievalError("The network is still being loaded.")
+            self._loading = True
+            try:
+                self._model = yield from self.extractor.load(self.device())
+            finally:
+                self._loading = False
         return self._model
 
     def groups(self, indexes: Iterable[SceneIndex] | None = None) -> list[Group]:

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from rsretrieval_gui.core.arrays import Bytes, Floats, Pixels
-from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.grid import Grid
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.features.device import Device, in_batches
 from rsretrieval_gui.features.extractor import Extractor, Model
 from rsretrieval_gui.imagery import Chips, Reader, Scene
+from rsretrieval_gui.imagery.sheet import UndecodableChipError
 from rsretrieval_gui.search.pooling import Piece
 
 SHARD_BLOCKS = 16
@@ -146,7 +146,7 @@ class ChipLayout(Layout):
                 continue
             try:
                 pixels = reader.read_chip(number, side)
-            except RetrievalError as error:
+            except UndecodableChipError as error:
                 result.skipped.append(str(error))
                 continue
             valid = _shares(pixels.valid, side)

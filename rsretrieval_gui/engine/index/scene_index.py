@@ -64,7 +64,7 @@ class SceneIndex:
 
     @property
     def tile_count(self) -> int:
-        return len(self.scene.chips.files) if self.scene.chips else self.tiles.size
+        return self.scene.chips.count if self.scene.chips else self.tiles.size
 
     def lattice(self, size: tuple[float, float]) -> Lattice:
         """Windows of `size` cells, which overlap as the tiles do. A chip is its own window."""

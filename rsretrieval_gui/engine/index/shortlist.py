@@ -7,6 +7,7 @@ which larger windows can be estimated cheaply. All of it can be rebuilt from the
 
 import hashlib
 import zlib
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -70,13 +71,13 @@ def _coded_lattice(index: SceneIndex, size: float) -> Lattice:
     return index.lattice((max(1, size * index.tiling.tile / index.extractor.cell),) * 2)
 
 
-def chunks(lattice: Lattice) -> list[Ints]:
-    """The lattice's window numbers, in runs that are quick to pool and small to hold."""
-    size = max(64, CHUNK_CELLS // max(36, lattice.width * lattice.height))
-    return np.split(np.arange(lattice.size), range(size, lattice.size, size))
+def chunks(count: int, cells: int) -> list[Ints]:
+    """The numbers up to `count`, in runs whose windows of `cells` cells are pooled in one step."""
+    size = max(64, CHUNK_CELLS // max(36, cells))
+    return np.split(np.arange(count), range(size, count, size))
 
 
-def build_codes(catalogue: Catalogue) -> Steps[None]:
+def build_codes(catalogue: Catalogue, reduced: Sequence[SceneIndex] = ()) -> Steps[None]:
     """Code whatever is indexed and large enough to need it."""
     for modality in dict.fromkeys(index.scene.modality for index in catalogue.indexes.values()):
         indexes = [index for index in catalogue.of_modality(modality) if not index.missing]
@@ -86,6 +87,7 @@ def build_codes(catalogue: Catalogue) -> Steps[None]:
         codebook = find_codebook(catalogue, modality)
         if codebook is None or tiles > REFIT_GROWTH * codebook.arrays["tiles"][0]:
             codebook = _fit_codebook(catalogue, modality, tiles)
+        indexes += [i for i in reduced if i.scene.modality == modality and not i.missing]
         for done, index in enumerate(indexes):
             progress = Progress("Preparing quick search", done, len(indexes))
             lattices = [_coded_lattice(index, size) for size in SIZES]
@@ -96,6 +98,7 @@ def build_codes(catalogue: Catalogue) -> Steps[None]:
                 except DamagedShardError:
                     yield from _write_codes(index, lattice, codebook, progress)
                 close_shards()
+                yield progress
             for stale in set(index.folder.glob("codes-*")) - set(wanted):
                 stale.unlink()
 
@@ -117,7 +120,7 @@ def _write_codes(
     plane = (len(lattice.rows), len(lattice.cols)) if lattice[2:] == index.tiles[2:] else (0, 0)
     cells = np.empty((*plane, index.extractor.channels), np.float16)
     valid = np.empty(plane, np.uint8)
-    for numbers in chunks(lattice):
+    for numbers in chunks(lattice.size, lattice.width * lattice.height):
         vectors, shares = index.vectors(lattice.windows(numbers))
         close_shards()  # Keeps memory flat over a scene of any size.
         codes.append(codebook.encode(codebook.centring(vectors))[shares > MOSTLY])
@@ -143,7 +146,7 @@ def shortlist(
     coded: dict[SceneIndex, Lattice] = {}
     for index, lattice in lattices.items():
         side = min(lattice.width, lattice.height) * index.extractor.cell / index.tiling.tile
-        # Never a coarser lattice than the query's, some of whose windows it would not lead to.
+        # A coarser lattice than the query's would not lead to all of its windows.
         finer = _coded_lattice(index, max([SIZES[0], *(size for size in SIZES if size <= side)]))
         if not index.missing and codebook.path(index, finer).is_file():
             coded[index] = finer
@@ -157,8 +160,12 @@ def shortlist(
     parts = np.split(numbers[rows], np.searchsorted(rows, ends[:-1]))
     listed = {}
     for (index, lattice), part in zip(coded.items(), parts, strict=True):
-        wanted = lattices[index]
-        listed[index] = wanted.windows(np.unique(wanted.nearest(centres(lattice.windows(part)))))
+        wanted, points = lattices[index], centres(lattice.windows(part))
+        if min(wanted[2:]) < min(lattice[2:]):  # Smaller than any that is coded: take four for one.
+            points = (points[:, None] + np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]]) / 2).reshape(
+                -1, 2
+            )
+        listed[index] = wanted.windows(np.unique(wanted.nearest(points)))
     return listed
 
 

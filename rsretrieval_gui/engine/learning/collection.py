@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -53,6 +53,7 @@ class Collection(NamedTuple):
     def from_patches(cls, catalogue: Catalogue, patches: Iterable[TrainingPatch]) -> Self:
         """Each patch and the tiles inside it, in the modality on which most were drawn."""
         chosen = [(drawn(catalogue, p.patch), p.class_name) for p in patches if p.weight > 0]
+        chosen = [(example, name) for example, name in chosen if not _on_holes(example)]
         modalities = Counter(example.scene.modality for example, _ in chosen)
         modality = max(modalities, key=modalities.__getitem__, default="")
         chosen = [(example, name) for example, name in chosen if example.scene.modality == modality]
@@ -147,4 +148,15 @@ def _tiles_in(example: Example, tile: int) -> list[Example]:
     polygon = shapely.Polygon(example.patch.outline).buffer(side / 8)
     np.random.default_rng(0).shuffle(boxes)
     inside = (b for b in boxes if b != box and polygon.covers(shapely.Polygon(b.corners)))
-    return [Example(scene, Patch.from_box(scene.name, b)) for b in islice(inside, TILES_PER_PATCH)]
+    tiles = (Example(scene, Patch.from_box(scene.name, b)) for b in inside)
+    return list(islice(filterfalse(_on_holes, tiles), TILES_PER_PATCH))
+
+
+def _on_holes(example: Example) -> bool:
+    """Whether the chips that it was drawn on have all been deleted."""
+    if not (chips := example.scene.chips):
+        return False
+    box, size = example.box, chips.size
+    cols = range(box.col // size * size, box.right, size)
+    rows = range(box.row // size * size, box.bottom, size)
+    return all(chips.at(col, row) is None for row in rows for col in cols)

@@ -1,14 +1,13 @@
 """The best windows of a group of scenes: all of them scored, or a shortlist."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from rsretrieval_gui.core.arrays import Floats, Ints, unit
-from rsretrieval_gui.core.grid import Lattice, centres, overlapping
-from rsretrieval_gui.core.shapes import Box, Patch
+from rsretrieval_gui.core.grid import Lattice
 from rsretrieval_gui.engine.index.catalogue import Catalogue
 from rsretrieval_gui.engine.index.scene_index import MOSTLY, SceneIndex
 from rsretrieval_gui.engine.index.shortlist import (
@@ -19,6 +18,7 @@ from rsretrieval_gui.engine.index.shortlist import (
     find_codebook,
     shortlist,
 )
+from rsretrieval_gui.engine.query.limits import Limits
 from rsretrieval_gui.engine.query.matching import Matcher
 from rsretrieval_gui.search.space import Centring
 
@@ -53,38 +53,38 @@ class Candidates(NamedTuple):
         return self.rows(np.sort(np.argpartition(-self.merit, count)[:count]))
 
 
-class Limits(NamedTuple):
-    """By scene name."""
-
-    taken: Mapping[str, list[Box]]
-    """Ground that no candidate may touch."""
-    areas: Mapping[str, Patch]
-    """Ground in which a candidate's centre must lie."""
-
-
 def gather(
     catalogue: Catalogue, matcher: Matcher, limits: Limits, count: int
 ) -> tuple[Candidates, int]:
     """The best `count` windows, and the number that they were chosen from."""
     indexes = matcher.group.indexes
     lattices = {index: _lattice(index, matcher, limits) for index in indexes}
-    large = sum(index.tiles.size for index in indexes) > EXACT_TILES and not limits.areas
+    share = 1.0
+    if limits.areas:
+        whole = sum(index.lattice(matcher.size).size for index in indexes)
+        share = sum(lattice.size for lattice in lattices.values()) / whole
+    # A shortlist is drawn from whole scenes, so a small area would get too little of it.
+    large = share > 0.25 and share * sum(index.tiles.size for index in indexes) > EXACT_TILES
     codebook = find_codebook(catalogue, matcher.group.sensor.modality) if large else None
     listed: dict[SceneIndex, Ints] = {}
     parts: list[Candidates] = []
     if codebook:
-        listed, parts = _shortlisted(catalogue, codebook, matcher, lattices, limits, count)
+        listed, parts = _shortlisted(codebook, matcher, lattices, limits, count)
     for place, (index, lattice) in enumerate(lattices.items()):
-        for numbers in () if index in listed else chunks(lattice):
+        for numbers in (
+            () if index in listed else chunks(lattice.size, lattice.width * lattice.height)
+        ):
             parts.append(_scored(place, lattice.windows(numbers), matcher, limits))
             if sum(len(part.merit) for part in parts) > 3 * count:
                 parts = [Candidates.joined(parts).best(count)]
-    searched = sum(round(lattice.size * index.share_done) for index, lattice in lattices.items())
+    searched = sum(
+        round((index.tile_count if index.scene.chips else lattice.size) * index.share_done)
+        for index, lattice in lattices.items()
+    )
     return Candidates.joined(parts).best(count), searched
 
 
 def _shortlisted(
-    catalogue: Catalogue,
     codebook: Codebook,
     matcher: Matcher,
     lattices: dict[SceneIndex, Lattice],
@@ -99,7 +99,7 @@ def _shortlisted(
         ESTIMATED_CELLS / (2 * size / tile - 1).prod() if estimated else 2 * POOLED_CELLS / cells
     )
     length = max(count, min(int(reads), SHORTLIST * count))
-    listed = shortlist(codebook, lattices, _probes(catalogue, matcher, codebook), length)
+    listed = shortlist(codebook, lattices, _probes(matcher, codebook), length)
     measure: Measure = partial(estimate, codebook) if estimated else SceneIndex.vectors
     parts = [
         _scored(place, listed[index], matcher, limits, measure)
@@ -128,16 +128,8 @@ def _scored(
     measure: Measure = SceneIndex.vectors,
 ) -> Candidates:
     index = matcher.group.indexes[place]
-    (vectors, shares), grid, name = measure(index, windows), index.grid, index.scene.name
-    allowed = shares > MOSTLY
-    for box in limits.taken.get(name, ()):
-        if box.intersection(index.scene.box):
-            allowed &= ~overlapping(windows, grid.window(box))
-    if area := limits.areas.get(name):
-        import shapely
-
-        polygon = shapely.Polygon(grid.to_cells(np.array(area.outline)))
-        allowed &= shapely.contains_xy(polygon, centres(windows))
+    vectors, shares = measure(index, windows)
+    allowed = (shares > MOSTLY) & limits.untaken(index, windows) & limits.in_area(index, windows)
     if not allowed.all():
         windows, vectors = windows[allowed], vectors[allowed]
     across = matcher.bridge.target(vectors)
@@ -147,9 +139,9 @@ def _scored(
     return Candidates(np.full(len(windows), place), windows, across, merit)
 
 
-def _probes(catalogue: Catalogue, matcher: Matcher, codebook: Codebook) -> Floats:
+def _probes(matcher: Matcher, codebook: Codebook) -> Floats:
     """Vectors of the searched modality near which the best windows lie."""
-    background = catalogue.background(matcher.group.sensor.modality).vectors
+    background = matcher.background.vectors
     probe = matcher.ranker.scorer.probe
     if isinstance(matcher.bridge.target, Centring):
         return probe[None]

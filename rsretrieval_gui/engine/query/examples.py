@@ -1,7 +1,6 @@
 """The vector of something drawn: pooled from the index, or extracted again at another scale."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -94,13 +93,14 @@ def vector_of(
         mean, area = pool(index.pieces(runs), runs, extractor.channels, merge=True)
         stored = index.holds(index.grid.window(box))  # Only now: pooling may have found damage.
     if not stored:
-        mean, area = _extract(catalogue, example, resolution, chip_size)
+        if (key := (example, resolution, chip_size)) not in catalogue.remembered:
+            catalogue.remembered[key] = _extract(catalogue, *key)
+        mean, area = catalogue.remembered[key]
     if area[0] <= 0:
         raise EmptyPatchError(f"The patch at {box} on {scene.name} holds no data.")
     return extractor.vectors(mean)[0]
 
 
-@lru_cache(maxsize=512)
 def _extract(
     catalogue: Catalogue, example: Example, resolution: float | None, chip_size: int | None
 ) -> tuple[Floats, Floats]:

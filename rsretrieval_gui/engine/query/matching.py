@@ -32,6 +32,8 @@ from rsretrieval_gui.search.transfer import (
 )
 from rsretrieval_gui.storage.models import SavedModel, Sensor
 
+_QUANTILES = np.linspace(0, 0.98, 50)
+
 
 class Snapshot(NamedTuple):
     """A snapshot of all that a search reads."""
@@ -48,6 +50,7 @@ class Matcher:
     group: Group
     bridge: Bridge
     ranker: Ranker
+    background: Background
     size: tuple[float, float]
     """The width and height of a hit, in cells."""
     first_stage: Callable[[Floats], Ints] | None
@@ -90,7 +93,7 @@ def _match_within(
             bridge = Bridge("", mapper, mapper)
     ranker = _ranker(catalogue, query, vectors, group, bridge, [sensor], background)
     size = _hit_size(catalogue, query, examples, sensor)
-    return Matcher(group, bridge, ranker, size, first_stage, np.asarray)
+    return Matcher(group, bridge, ranker, background, size, first_stage, np.asarray)
 
 
 def _match_across(
@@ -103,15 +106,17 @@ def _match_across(
     common_scale: Mapper = np.asarray
     if len(home.vectors) >= BACKGROUND // 4:
         # The same tiles, scored both ways, show what a score across the bridge is worth at home.
-        inside, tiles = (
-            within(home.centring, query.method.metric),
-            np.vstack([vectors, home.vectors]),
-        )
+        inside = within(home.centring, query.method.metric)
         at_home = _ranker(catalogue, query, vectors, group, inside, [source], home)
-        known, worth = ranker.scorer(bridge.source(tiles)), at_home.scorer(inside.source(tiles))
+        known, worth = (
+            np.r_[np.quantile(scorer(side(home.vectors)), _QUANTILES), scorer(side(vectors)).max()]
+            for scorer, side in ((ranker.scorer, bridge.source), (at_home.scorer, inside.source))
+        )
+        # Above the sample's range nothing is known, and a match across sensors counts for half.
+        known[-1] += max(known[-1] - known[-2], 1e-3)
         common_scale = partial(_matched, np.sort(known), np.sort(worth))
     size = _hit_size(catalogue, query, examples, group.sensor)
-    return Matcher(group, bridge, ranker, size, None, common_scale)
+    return Matcher(group, bridge, ranker, away, size, None, common_scale)
 
 
 def _ranker(
@@ -213,7 +218,9 @@ def _find_alignment(
                 group.sensor.modality,
             ):
                 seen = catalogue.group_at(group, second.resolution)
-                seen = group if any(index.missing for index in seen.indexes) else seen
+                if seen is not group:
+                    whole = [index for index in seen.indexes if not index.missing]
+                    seen = seen._replace(indexes=whole) if whole else group
                 fits = same_scale(second.resolution, seen.sensor.resolution)
                 tested = card.scores.get("candidates", 0) * card.scores.get("recall_at_10", 0)
                 found.append(((fits, seen is group, tested), model, reverse, first, seen))

@@ -7,13 +7,17 @@ from typing import Any, NamedTuple
 from rsretrieval_gui.core.query import Mark, Query
 from rsretrieval_gui.core.shapes import Tile
 from rsretrieval_gui.engine.query.examples import Example
+from rsretrieval_gui.engine.query.limits import Limits
 from rsretrieval_gui.engine.query.matching import Matcher, Snapshot
+from rsretrieval_gui.imagery import Scene
 
 
 class Hit(NamedTuple):
     tile: Tile
     score: float
-    """Higher is more alike. Comparable across the scenes and modalities of one search."""
+    """Falls down the ranking, and is comparable across the scenes and modalities of one search."""
+    likeness: float
+    """The tile's own match to the query, as in the score layer. Its rank may differ."""
     lonlat: tuple[float, float] | None
     """Of the centre."""
     mark: Mark | None = None
@@ -36,6 +40,7 @@ class Hit(NamedTuple):
             "scene": self.tile.scene,
             "box": list(self.tile.box),
             "score": self.score,
+            "likeness": self.likeness,
             "lonlat": self.lonlat,
             **{key: value for key, value in extras.items() if value},
         }
@@ -56,4 +61,8 @@ class Results:
     examples: tuple[Example, ...]
     matchers: Mapping[str, Matcher]
     """By the name of each scene that was searched."""
+    limits: Limits
     snapshot: Snapshot
+
+    def scene(self, name: str) -> Scene:
+        return self.snapshot.catalogue[name].scene

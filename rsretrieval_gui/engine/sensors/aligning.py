@@ -29,7 +29,7 @@ LEAST_PAIRS = 150
 TEST_SIDE = 4
 TEST_TILES = 2000
 LEAST_TEST_TILES = 12
-MOST_OVERLAPS = 12
+MANY_OVERLAPS = 12
 PATCH_SHARE = 0.1
 """The weight of all the analyst's patches together, beside that of the shared ground."""
 
@@ -44,7 +44,8 @@ class SensorPair(NamedTuple):
     overlaps: list[Overlap]
 
     def inputs(self, catalogue: Catalogue, work: Work) -> str:
-        scenes = [(o.first.scene.fingerprint, o.second.scene.fingerprint) for o in self.overlaps]
+        sides = (index.scene for o in self.overlaps for index in (o.first, o.second))
+        scenes = [(scene.fingerprint, scene.georef) for scene in sides]
         recipe = catalogue.extractor.fingerprint, scenes, work.offsets, work.patches
         return hashlib.sha256(msgspec.json.encode(recipe)).hexdigest()[:16]
 
@@ -57,10 +58,21 @@ def sensor_pairs(catalogue: Catalogue) -> Iterator[SensorPair]:
             coarser = max(group.sensor.resolution or 0 for group in (first, second))
             one, other = (catalogue.group_at(group, coarser) for group in (first, second))
             found = [Overlap(*scenes) for scenes in near_pairs(one, other)]
-            sized = [(o.shared.width * o.shared.height, o) for o in found if o.shared]
-            largest = sorted(sized, key=lambda item: -item[0])[:MOST_OVERLAPS]
-            if overlaps := [overlap for cells, overlap in largest if cells >= 36]:
+            if overlaps := _enough(found):
                 yield SensorPair(f"{first.sensor} and {second.sensor}", one, other, overlaps)
+
+
+def _enough(found: list[Overlap]) -> list[Overlap]:
+    """The largest overlaps: a dozen, and more while they are small."""
+    sized = [(o.shared.width * o.shared.height, o) for o in found if o.shared]
+    chosen: list[Overlap] = []
+    total = 0
+    for cells, overlap in sorted(sized, key=lambda item: -item[0]):
+        if cells < 36 or (len(chosen) >= MANY_OVERLAPS and total >= FIT_PAIRS / 2):
+            break
+        chosen.append(overlap)
+        total += cells
+    return chosen
 
 
 def reduced_indexes(catalogue: Catalogue, models: Sequence[SavedModel]) -> list[SceneIndex]:
@@ -93,7 +105,10 @@ def learn(
         assert overlap.shared
         chosen = find_offset(work.offsets, overlap.offset.first, overlap.offset.second)
         progress = Progress(label, done, count + 2)
-        overlap.offset = chosen or (yield from measure_offset(overlap, overlap.shared, progress))
+        key = tuple((index.scene, index.resolution) for index in (overlap.first, overlap.second))
+        if not chosen and key not in catalogue.remembered:
+            catalogue.remembered[key] = yield from measure_offset(overlap, overlap.shared, progress)
+        overlap.offset = chosen or catalogue.remembered[key]
     yield Progress(label, count, count + 2)
     ranks = held_out_ranks(pair.overlaps, TEST_SIDE)
     yield Progress(label, count + 1, count + 2)
@@ -119,7 +134,7 @@ def learn(
     return card, alignment
 
 
-def fit_on(overlaps: list[Overlap], regions: list[Box]) -> Alignment | None:
+def fit_on(overlaps: list[Overlap], regions: Sequence[Box | None]) -> Alignment | None:
     pairs = _fit_pairs(overlaps, regions)
     return Alignment.fit(*pairs) if len(pairs.first) >= LEAST_PAIRS / 2 else None
 
@@ -135,6 +150,10 @@ def held_out_ranks(overlaps: list[Overlap], side: float) -> Ints:
     alignment = fit_on(overlaps, [overlap.halves()[0] for overlap in overlaps])
     # Only the largest overlap is tested: others may show the same ground on another date.
     test = held_out_pairs(overlaps[:1], side)
+    if len(test.first) < LEAST_TEST_TILES and len(overlaps) > 1:  # Too small to cut in two.
+        alignment = fit_on(overlaps[::2], [overlap.shared for overlap in overlaps[::2]])
+        most = TEST_TILES // len(overlaps)
+        test = _joined([o.pairs(o.shared, side, side, most) for o in overlaps[1::2] if o.shared])
     if alignment is None or len(test.first) < LEAST_TEST_TILES:
         return np.zeros((2, 0), int)
     back = alignment.reversed().own_place_ranks(test.second, test.first)

@@ -63,7 +63,8 @@ class Hits(QAbstractListModel):
             hit.file or hit.tile.scene,
             scene and scene.date,
             hit.lonlat and format_position(hit.lonlat),
-            f"Score {hit.score:.3f}" + f", by the {hit.transfer} transfer" * bool(hit.transfer),
+            f"Score {hit.score:.2f}, own likeness {hit.likeness:.2f}"
+            + f", by the {hit.transfer} transfer" * bool(hit.transfer),
             hit.also and f"Also in {', '.join(tile.scene for tile in hit.also)}",
             self._session.work.notes.get(hit.tile.id),
         )

@@ -112,7 +112,7 @@ class ScenesPanel(Listing):
 
 def _size(scene: Scene) -> str:
     if scene.chips:
-        return f"{len(scene.chips.files):,} chips"
+        return f"{scene.chips.count:,} chips"
     if metres := own_resolution(scene):
         return f"{metres:.2g} m" if metres < 10 else f"{metres:,.0f} m"
     return "no position"

@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QPushButton, QSlider, QWidget
 
 from rsretrieval_gui.core.steps import Steps
 from rsretrieval_gui.core.surface import Surface
+from rsretrieval_gui.engine.answers.audit import Audit
 from rsretrieval_gui.engine.answers.sites import (
-    Audit,
     find_sites,
     histogram,
     suggest_threshold,
