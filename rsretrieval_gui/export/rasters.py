@@ -1,6 +1,5 @@
 """Chips, mosaics of hits and score layers as GeoTIFFs."""
 
-import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -12,9 +11,9 @@ from rsretrieval_gui.core.surface import Surface
 from rsretrieval_gui.export.footprints import frame_of
 from rsretrieval_gui.imagery import Georef, Reader, Scene, write_geotiff
 from rsretrieval_gui.imagery.georef import WGS84, ControlPoint
-from rsretrieval_gui.imagery.resample import blank, paste
+from rsretrieval_gui.imagery.geotiff import sparse_geotiff
 
-MOSAIC_PIXELS = 64_000_000
+PIECE_SIDE = 2048
 CONTROL_GRID = 5
 
 
@@ -32,24 +31,16 @@ def write_chip(path: Path, reader: Reader, box: Box, tags: Mapping[str, str]) ->
 
 
 def write_geomosaic(path: Path, scene: Scene, boxes: Sequence[Box]) -> Steps[None]:
-    """The pixels in `boxes` as they are shown, in place, with all between them masked.
-
-    Where the boxes span more than `MOSAIC_PIXELS`, its pixels are a whole number of source pixels.
-    """
-    edges = np.array([(box.col, box.row, box.right, box.bottom) for box in boxes])
-    origin = edges[:, :2].min(0)
-    step = math.ceil(math.sqrt((edges[:, 2:].max(0) - origin).prod() / MOSAIC_PIXELS))
-    starts, ends = (edges[:, :2] - origin) // step, -((origin - edges[:, 2:]) // step)
-    cols, rows = ends.max(0).tolist()
-    canvas = blank((rows, cols))
-    with Reader(scene) as reader:
-        for done, (start, size) in enumerate(zip(starts, ends - starts, strict=True)):
-            box = Box(*(origin + start * step).tolist(), *(size * step).tolist())
-            paste(canvas, reader.read(box, (int(size[1]), int(size[0]))), start[1], start[0])
-            yield Progress(f"Writing {path.name}", done, len(boxes))
-    span = Box(int(origin[0]), int(origin[1]), cols * step, rows * step)
-    georef = _placed(*frame_of(scene, span), (step, step))
-    write_geotiff(path, canvas.rgb, georef, valid=canvas.valid, tags={"SCENE": scene.name})
+    """The pixels in `boxes` as they are shown, in place, with all between them masked."""
+    left, top = min(box.col for box in boxes), min(box.row for box in boxes)
+    right, bottom = max(box.right for box in boxes), max(box.bottom for box in boxes)
+    span = Box(left, top, right - left, bottom - top)
+    georef, shape = _placed(*frame_of(scene, span)), (span.height, span.width)
+    pieces = [piece for box in boxes for piece in box.split(PIECE_SIDE, PIECE_SIDE)]
+    with Reader(scene) as reader, sparse_geotiff(path, shape, georef, {"SCENE": scene.name}) as put:
+        for done, piece in enumerate(pieces):
+            put(piece._replace(col=piece.col - left, row=piece.row - top), reader.read(piece))
+            yield Progress(f"Writing {path.name}", done, len(pieces))
 
 
 def write_scores(path: Path, scene: Scene, layer: Surface) -> None:

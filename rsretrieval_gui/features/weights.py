@@ -17,12 +17,16 @@ from rsretrieval_gui.core.steps import Progress, Steps
 T = TypeVar("T")
 
 FILE_NAME = "model.safetensors"
+BUGS = TypeError, AttributeError, NameError
+"""Never the network's fault. Its own errors have no common base, and vary by transport."""
 
 
 class Weights(NamedTuple):
     """One timm checkpoint. The checksum ties an index to the very weights that made it."""
 
     name: str
+    revision: str
+    """The commit on the hub, so that a later upload changes nothing."""
     sha256: str
 
     @property
@@ -49,7 +53,7 @@ class Weights(NamedTuple):
             return self._own_copy
         from huggingface_hub import try_to_load_from_cache
 
-        cached = try_to_load_from_cache(f"timm/{self.name}", FILE_NAME)
+        cached = try_to_load_from_cache(f"timm/{self.name}", FILE_NAME, revision=self.revision)
         return Path(cached) if isinstance(cached, str) and self._matches(Path(cached)) else None
 
     def take_from(self, folder: Path) -> None:
@@ -68,7 +72,9 @@ class Weights(NamedTuple):
         if path := self.find():
             return path
         try:
-            path = yield from _download(self.name)
+            path = yield from _download(self)
+        except BUGS:
+            raise
         except Exception as error:  # The hub's client raises its own errors and its transport's.
             raise self._unavailable("the Hugging Face hub could not be reached") from error
         if not self._matches(path):
@@ -83,7 +89,7 @@ class Weights(NamedTuple):
         )
 
 
-def _download(name: str) -> Steps[Path]:
+def _download(weights: Weights) -> Steps[Path]:
     from huggingface_hub import hf_hub_download
     from tqdm import tqdm
 
@@ -99,7 +105,13 @@ def _download(name: str) -> Steps[Path]:
     def received() -> tuple[float, float]:
         return (bars[-1].n, bars[-1].total or 0) if bars else (0, 0)
 
-    download = partial(hf_hub_download, f"timm/{name}", FILE_NAME, tqdm_class=SilentBar)
+    download = partial(
+        hf_hub_download,
+        f"timm/{weights.name}",
+        FILE_NAME,
+        revision=weights.revision,
+        tqdm_class=SilentBar,
+    )
     return Path((yield from _in_background(download, received)))
 
 
@@ -111,6 +123,8 @@ def alexnet_weights() -> Steps[dict[str, Any]]:
     load = partial(source.get_state_dict, progress=False, check_hash=True, weights_only=True)
     try:
         return (yield from _in_background(load, lambda: (0, 0)))
+    except BUGS:
+        raise
     except Exception as error:  # From the transport, the checksum or the reader.
         from torch import hub
 

@@ -4,7 +4,7 @@
 rasterio, pyproj and SciPy load on first use, so importing this package is cheap.
 """
 
-from rsretrieval_gui.imagery.describing import describe, discover, read_image
+from rsretrieval_gui.imagery.describing import describe, discover
 from rsretrieval_gui.imagery.georef import Georef
 from rsretrieval_gui.imagery.geotiff import write_geotiff
 from rsretrieval_gui.imagery.pyramid import TILE, Pyramid
@@ -23,6 +23,5 @@ __all__ = [
     "check_source",
     "describe",
     "discover",
-    "read_image",
     "write_geotiff",
 ]

@@ -11,16 +11,12 @@ from urllib.parse import unquote, urlsplit
 
 import numpy as np
 
-from rsretrieval_gui.core.arrays import Pixels
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.imagery.dates import find_date
 from rsretrieval_gui.imagery.gdal import files_of, reading
 from rsretrieval_gui.imagery.georef import read_georef
 from rsretrieval_gui.imagery.paths import ARCHIVE, is_url, members, on_disk, relative_to, walk
-from rsretrieval_gui.imagery.pictures import SUFFIXES, read_picture
-from rsretrieval_gui.imagery.raster import Raster, Shape
-from rsretrieval_gui.imagery.reader import Reader
-from rsretrieval_gui.imagery.resample import filters_for, resize
+from rsretrieval_gui.imagery.raster import Raster
 from rsretrieval_gui.imagery.scaling import Scaling
 from rsretrieval_gui.imagery.scene import Bands, Chips, Kind, Scene, Stamp
 from rsretrieval_gui.imagery.sources import SIDECAR, Source, group, is_chip_file, source_of, spread
@@ -32,7 +28,6 @@ MANY_CHIPS = 16
 MAX_CHIP_SIDE = 1024
 MAX_ARCHIVED_SCENES = 100
 SAMPLED_CHIPS = 48
-MAX_QUERY_SIDE = 4096
 TEXT = (".txt", ".md", ".csv", ".json", ".geojson", ".html", ".pdf", ".yaml", ".yml")
 
 
@@ -54,6 +49,17 @@ def describe(
                 f"{path} holds {len(sources)} scenes, such as {names}. Name one of them."
             )
         return _describe_source(sources[0]._replace(path=path), kind, rgb_bands)
+
+
+def describe_sheet(
+    folder: str, known: Chips, *, kind: Kind | None = None, rgb_bands: Bands | None = None
+) -> Scene:
+    """A folder of chips as it is now, with the chips that are `known` in their old slots."""
+    with _explained(folder):
+        sizes = walk(folder)
+        sources = [source for source in _sources(folder, sizes) if not _is_text(source)]
+        files = {*_chip_files(folder, sizes, sources, few=True), *(sizes.keys() & known.files)}
+        return _describe_chips(folder, sizes, sorted(files), kind, rgb_bands, known)
 
 
 def discover(paths: Iterable[str | Path]) -> tuple[list[Scene], list[str]]:
@@ -101,24 +107,6 @@ def discover(paths: Iterable[str | Path]) -> tuple[list[Scene], list[str]]:
         with suppress(RetrievalError, OSError) if quiet else reporting(path):
             visit(path)
     return scenes, skipped
-
-
-def read_image(path: str | Path) -> Pixels:
-    """A whole query picture, the right way up, reduced to `MAX_QUERY_SIDE` if it is larger."""
-    path = _absolute(path)
-    photo = path.lower().endswith(SUFFIXES) and Path(path).is_file()
-    if photo and (pixels := read_picture(path, upright=True)):
-        height, width = pixels.valid.shape
-        shape = _query_shape(height, width)
-        return resize(pixels, shape, filters_for((height, width), shape))
-    scene = describe(path)
-    with Reader(scene) as reader:
-        return reader.read(scene.box, _query_shape(scene.height, scene.width))
-
-
-def _query_shape(height: int, width: int) -> Shape:
-    scale = min(1, MAX_QUERY_SIDE / max(height, width))
-    return max(1, round(height * scale)), max(1, round(width * scale))
 
 
 def _absolute(path: str | Path) -> str:
@@ -186,9 +174,7 @@ def _describe_source(source: Source, kind: Kind | None, chosen: Bands | None) ->
     if is_url(path):
         stamp = Stamp((), hash_text(path + found.values.tobytes().hex()), "")
     else:
-        # Other programs add overviews and statistics beside a file without changing its pixels.
-        own = [f for f in files if not f.lower().endswith((".ovr", ".aux.xml"))]
-        stamp = stamp_files(path, [*source.layers, *(f for f in own if on_disk(f).is_file())])
+        stamp = stamp_files(path, source.layers, files)
     return Scene(
         name=source.name,
         path=path,
@@ -249,6 +235,7 @@ def _describe_chips(
     files: Sequence[str],
     kind: Kind | None,
     chosen: Bands | None,
+    known: Chips | None = None,
 ) -> Scene:
     path = Path(folder)
     surveys, sides = [], []
@@ -266,23 +253,23 @@ def _describe_chips(
         deep = [found for found in surveys if found.dtype != "uint8"]
         scaling = decide(_pooled(deep), folder, kind, None)[2] if deep else Scaling()
     size = min(statistics.median_high(sides), MAX_CHIP_SIDE)
-    columns = math.ceil(math.sqrt(len(files)))
-    rows = math.ceil(len(files) / columns)
+    chips = (known or Chips((), size, math.ceil(math.sqrt(len(files))))).holding(files)
+    rows = math.ceil(len(chips.files) / chips.columns)
     return Scene(
         name=path.name,
         path=folder,
         kind=kind,
         modality=kind,
-        width=columns * size,
-        height=rows * size,
+        width=chips.columns * chips.size,
+        height=rows * chips.size,
         bands=typical.band_count,
         dtype=typical.dtype,
         rgb_bands=rgb_bands,
-        valid_fraction=round(typical.valid_fraction * len(files) / (rows * columns), 4),
+        valid_fraction=round(typical.valid_fraction * len(files) / (rows * chips.columns), 4),
         scaling=scaling,
-        stamp=stamp_chips(folder, sizes),
+        stamp=stamp_chips(folder, sizes, chips),
         layers=(),
-        chips=Chips(tuple(files), size, columns),
+        chips=chips,
     )
 
 

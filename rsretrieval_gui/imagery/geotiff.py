@@ -1,17 +1,19 @@
 """Writing a raster with its georeferencing."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from rsretrieval_gui.core.arrays import Bools
+from rsretrieval_gui.core.arrays import Bools, Pixels
 from rsretrieval_gui.core.files import writing
-from rsretrieval_gui.imagery.gdal import load_rasterio
+from rsretrieval_gui.core.shapes import Box
+from rsretrieval_gui.imagery.gdal import Dataset, load_rasterio
 from rsretrieval_gui.imagery.georef import WGS84, Georef
-from rsretrieval_gui.imagery.raster import Values
+from rsretrieval_gui.imagery.raster import Shape, Values
 
 
 def write_geotiff(
@@ -28,10 +30,9 @@ def write_geotiff(
 
     Pixels that are not `valid` become `nodata` if that is given, and are masked otherwise.
     """
-    rasterio = load_rasterio()
     count, height, width = data.shape
     profile = {"count": count, "height": height, "width": width, "dtype": data.dtype}
-    profile |= {"nodata": nodata, "compress": "deflate", "bigtiff": "if_safer"}
+    profile |= {"nodata": nodata}
     if cog:
         profile |= {"driver": "COG", "overview_resampling": "average"}
     else:
@@ -39,16 +40,49 @@ def write_geotiff(
         profile |= {"driver": "GTiff", "tiled": True, "photometric": colours}
     if valid is not None and nodata is not None:
         data = np.where(valid, data, data.dtype.type(nodata))
+    with _created(path, georef, profile, tags or {}) as dataset:
+        dataset.write(data)
+        if valid is not None and nodata is None and not valid.all():
+            _write_mask(dataset, valid)
+
+
+@contextmanager
+def sparse_geotiff(
+    path: Path, shape: Shape, georef: Georef, tags: Mapping[str, str]
+) -> Iterator[Callable[[Box, Pixels], None]]:
+    """Yield a call that puts RGB pixels in a box. The rest is masked, and takes no space."""
+    profile = {"driver": "GTiff", "tiled": True, "sparse_ok": True, "photometric": "RGB"}
+    profile |= {"count": 3, "height": shape[0], "width": shape[1], "dtype": "uint8"}
+
+    def put(box: Box, pixels: Pixels) -> None:
+        window = (box.row, box.bottom), (box.col, box.right)
+        dataset.write(pixels.rgb, window=window)
+        _write_mask(dataset, pixels.valid, window)
+
+    with _created(path, georef, profile, tags) as dataset:
+        yield put
+
+
+@contextmanager
+def _created(
+    path: Path, georef: Georef, profile: Mapping[str, object], tags: Mapping[str, str]
+) -> Iterator[Dataset]:
+    """Holds no rasterio `Env` while it is open, since the thread may do other work meanwhile."""
+    rasterio = load_rasterio()
     warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarning)
+    options = {"compress": "deflate", "bigtiff": "if_safer", **profile, **_placement(georef)}
     # GDAL can fail to report a full disk on closing a file, so Python does the writing.
-    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True), rasterio.MemoryFile() as memory:
-        with memory.open(**profile, **_placement(georef)) as dataset:
-            dataset.write(data)
-            dataset.update_tags(**tags or {})
-            if valid is not None and nodata is None and not valid.all():
-                dataset.write_mask(valid)
+    with closing(rasterio.MemoryFile()) as memory:
+        with closing(memory.open(**options)) as dataset:
+            dataset.update_tags(**tags)
+            yield dataset
         with writing(Path(path)) as draft:
             draft.write_bytes(memory.getbuffer())
+
+
+def _write_mask(dataset: Dataset, valid: Bools, window: object = None) -> None:
+    with load_rasterio().Env(GDAL_TIFF_INTERNAL_MASK=True):
+        dataset.write_mask(valid, window=window)
 
 
 def _placement(georef: Georef) -> dict[str, Any]:

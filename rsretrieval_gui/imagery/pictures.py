@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 
 from rsretrieval_gui.core.arrays import Pixels
 from rsretrieval_gui.core.errors import RetrievalError
@@ -14,25 +14,22 @@ FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF")
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif")
 
 
-def read_picture(
-    path: str | Path, shape: Shape | None = None, *, upright: bool = False
-) -> Pixels | None:
+def read_picture(path: str | Path, shape: Shape | None = None) -> Pixels | None:
     """A whole picture, resized to `shape`; None where the file is one for GDAL."""
     try:
-        with Image.open(path, formats=FORMATS) as file:
+        with Image.open(path, formats=FORMATS) as image:
             # Pillow would silently drop the low byte of a 16-bit colour PNG.
-            if any(";16B" in str(tile.args) for tile in file.tile):
+            if any(";16B" in str(tile.args) for tile in image.tile):
                 return None
-            image = ImageOps.exif_transpose(file) if upright else file
             if image.has_transparency_data:
                 bands = np.asarray(image.convert("RGBA")).transpose(2, 0, 1)
                 valid = bands[3] > 0
                 pixels = Pixels(np.ascontiguousarray(bands[:3] * valid), valid)
                 return resize(pixels, shape, BICUBIC) if shape else pixels
-            image = image.convert("RGB")
+            colour = image.convert("RGB")
             if shape:
-                image = image.resize((shape[1], shape[0]), Image.Resampling.BICUBIC)
-            rgb = np.stack([np.asarray(band) for band in image.split()])
+                colour = colour.resize((shape[1], shape[0]), Image.Resampling.BICUBIC)
+            rgb = np.stack([np.asarray(band) for band in colour.split()])
             return Pixels(rgb, np.ones(rgb.shape[1:], bool))
     except (UnidentifiedImageError, Image.DecompressionBombError):
         return None

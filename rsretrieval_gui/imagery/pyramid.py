@@ -36,8 +36,6 @@ class _UnwritableError(Exception):
 class Pyramid:
     """A tile of level n covers `TILE * 2**n` source pixels a side. Thread-safe."""
 
-    TILE = TILE
-
     def __init__(self, scene: Scene, folder: Path) -> None:
         self.scene = scene
         self.levels = 1 + max(0, math.ceil(math.log2(max(scene.width, scene.height) / TILE)))

@@ -10,7 +10,6 @@ from rsretrieval_gui.core.arrays import Pixels
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.imagery import sheet
-from rsretrieval_gui.imagery.georef import Georef
 from rsretrieval_gui.imagery.paths import resolve
 from rsretrieval_gui.imagery.raster import Raster, Shape
 from rsretrieval_gui.imagery.resample import NEAREST, Filters, blank, filters_for, paste, resize
@@ -75,9 +74,6 @@ class Reader:
     def read_chip(self, index: int, size: int) -> Pixels:
         """A chip of a sheet, resized to `size` x `size`."""
         return sheet.read_chip(self.scene, index, (size, size))
-
-    def chip_georef(self, index: int) -> Georef:
-        return self.scene.chip_georef(index)
 
     @contextmanager
     def raster(self) -> Iterator[Raster]:

@@ -1,11 +1,13 @@
 """The record of an opened scene: all that a reader needs, and nothing that can run."""
 
 import hashlib
+from collections.abc import Collection
 from contextlib import closing
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box, Point
@@ -20,14 +22,26 @@ Bands = tuple[int, int, int]
 Positive = Annotated[int, Meta(gt=0)]
 
 
-class Chips(Struct, frozen=True):
+class Chips(Struct, frozen=True, omit_defaults=True):
     """A folder of small images laid out as a contact sheet, row by row."""
 
     files: tuple[str, ...]
-    """Relative POSIX paths, sorted."""
+    """The relative POSIX path of each slot's chip."""
     size: Positive
     """The side of a square slot. Each chip is resized to fill its slot."""
     columns: Positive
+    holes: frozenset[int] = frozenset()
+    """The slots whose files have been deleted. A file that comes back gets its slot again."""
+
+    @property
+    def count(self) -> int:
+        return len(self.files) - len(self.holes)
+
+    def holding(self, files: Collection[str]) -> Self:
+        """The sheet of `files` on which no chip has moved, so that marks stay on their chips."""
+        present = set(files)
+        holes = frozenset(slot for slot, file in enumerate(self.files) if file not in present)
+        return replace(self, files=(*self.files, *sorted(present - set(self.files))), holes=holes)
 
     def box(self, index: int) -> Box:
         row, col = divmod(index, self.columns)
@@ -37,10 +51,11 @@ class Chips(Struct, frozen=True):
         """The chip under a point of the sheet."""
         across, down = int(col // self.size), int(row // self.size)
         index = down * self.columns + across
-        return index if 0 <= across < self.columns and 0 <= index < len(self.files) else None
+        inside = 0 <= across < self.columns and 0 <= index < len(self.files)
+        return index if inside and index not in self.holes else None
 
 
-class Stamp(Struct, frozen=True):
+class Stamp(Struct, frozen=True, omit_defaults=True):
     """What the source's files were like when the scene was described."""
 
     files: tuple[str, ...]
@@ -49,6 +64,12 @@ class Stamp(Struct, frozen=True):
     """A hash of their sizes and bytes, which a copy keeps."""
     times: str
     """A hash of their sizes and times. While it holds, their bytes need no reading."""
+    sidecars: str = ""
+    """A hash of the files beside them that may say where the scene lies."""
+    sampled: tuple[tuple[str, int], ...] = ()
+    """For each file too large to hash whole: a hash of its path and inode, and its mtime in ns."""
+    edition: str = ""
+    """Tells apart states of the scene that share `content` but can't share an index."""
 
 
 class Scene(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -84,8 +105,8 @@ class Scene(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def fingerprint(self) -> str:
-        """Changes when, and only when, the pixels that a reader returns may change."""
-        source = self.stamp.content, self.part, self.width, self.height
+        """Changes when, and only when, the pixels that a reader returns or their size may."""
+        source = self.stamp.content + self.stamp.edition, self.part, self.width, self.height
         recipe = msgspec.json.encode((source, self.rgb_bands, self.scaling, self.missing))
         return hashlib.sha256(recipe).hexdigest()[:16]
 

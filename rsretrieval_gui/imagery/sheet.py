@@ -3,6 +3,7 @@
 import math
 from contextlib import closing, suppress
 from itertools import product
+from pathlib import Path
 
 from rsretrieval_gui.core.arrays import Pixels
 from rsretrieval_gui.core.errors import RetrievalError
@@ -19,9 +20,28 @@ SKETCH_CHIPS = 600
 SKETCH_PIXELS = 16_000_000
 
 
+class UndecodableChipError(RetrievalError):
+    """A chip's bytes can be read, but are no usable picture. Trying again would not help."""
+
+
 def read_chip(scene: Scene, index: int, shape: Shape) -> Pixels:
-    """One chip, resized. The folder's bands apply to the chips that are like its typical one."""
+    """One chip, resized."""
     path = scene.chip_path(index)
+    with suppress(RetrievalError):
+        return _decode(scene, path, shape)
+    # GDAL reports a failing disk as it does a damaged file, and the disk may be back by now.
+    try:
+        Path(path).read_bytes()
+    except OSError as error:
+        raise RetrievalError(f"Could not read {path}: {error.strerror}.") from error
+    try:
+        return _decode(scene, path, shape)
+    except RetrievalError as error:
+        raise UndecodableChipError(str(error)) from error
+
+
+def _decode(scene: Scene, path: str, shape: Shape) -> Pixels:
+    """The folder's bands apply to the chips that are like its typical one."""
     as_stored = scene.rgb_bands == ((1, 2, 3) if scene.bands >= 3 else (1, 1, 1))
     plain = path.lower().endswith(SUFFIXES) and (as_stored or scene.dtype != "uint8")
     if plain and (pixels := read_picture(path, shape)):
@@ -47,7 +67,7 @@ def sketch_stride(chips: Chips, box: Box) -> int:
 
 
 def read_sheet(scene: Scene, chips: Chips, box: Box, shape: Shape, stride: int = 1) -> Pixels:
-    """A box of the sheet at `shape`. Empty slots and unreadable chips are missing pixels."""
+    """A box of the sheet at `shape`. Empty slots and undecodable chips are missing pixels."""
     size = box.height, box.width
     if shape[0] > 4 * box.height or shape[1] > 4 * box.width:  # Or whole chips would be blown up.
         return resize(read_sheet(scene, chips, box, size), shape, filters_for(size, shape))
@@ -61,6 +81,6 @@ def read_sheet(scene: Scene, chips: Chips, box: Box, shape: Shape, stride: int =
         left, right = (math.floor((c - box.col) * across + 0.5) for c in (col, col + side))
         index = chips.at(col, row)
         if index is not None and bottom > top and right > left:
-            with suppress(RetrievalError):
+            with suppress(UndecodableChipError):
                 paste(pixels, read_chip(scene, index, (bottom - top, right - left)), top, left)
     return pixels

@@ -1,12 +1,19 @@
 """Telling whether a scene's files are still those that were described."""
 
 import hashlib
+import math
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Literal
 
+from msgspec.structs import replace
+
+from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.imagery.gdal import open_dataset, reading
+from rsretrieval_gui.imagery.georef import Georef, read_georef
 from rsretrieval_gui.imagery.paths import is_url, on_disk, relative_to, resolve, walk
-from rsretrieval_gui.imagery.scene import Scene, Stamp
+from rsretrieval_gui.imagery.scene import Chips, Scene, Stamp
 from rsretrieval_gui.imagery.sources import is_chip_file, spread
 
 HASHED_BYTES = 16 << 20
@@ -19,44 +26,124 @@ def check_source(scene: Scene) -> Literal["ok", "missing", "changed"]:
     """Whether the source is as it was. A URL counts as unchanged: asking needs the network."""
     if is_url(scene.path):
         return "ok"
+    old = scene.stamp
     try:
         if scene.chips:
-            sizes = walk(scene.path)
-            if not sizes:
+            if not (sizes := walk(scene.path)):
                 return "missing"
-            content = stamp_chips(scene.path, sizes).content
-        else:
-            files = [on_disk(resolve(scene.path, file)) for file in scene.stamp.files]
-            if _hash_times(files) == scene.stamp.times:
-                return "ok"
-            content = _hash_content(files)
+            return "ok" if _hash_chips(scene.path, sizes) == old.content else "changed"
+        now = _restamp(old, scene.path, scene.layers)
+        if now.times != old.times and (
+            _edited(old, now) or _hash_content(_files(old, scene.path)) != old.content
+        ):
+            return "changed"
+        # Other programs write statistics into a sidecar without moving the scene.
+        return "ok" if now.sidecars == old.sidecars or _georef(scene) == scene.georef else "changed"
     except OSError:
         return "missing"
-    return "ok" if content == scene.stamp.content else "changed"
+    except RetrievalError:
+        return "changed"
 
 
-def stamp_files(path: str, sources: Sequence[str]) -> Stamp:
-    """The stamp of the scene at `path` that is made of the files `sources`."""
-    files = list(dict.fromkeys(map(on_disk, sources)))
+def restamped(scene: Scene) -> Scene:
+    """An unchanged scene with its files' present times, so that a copy is not hashed again."""
+    if not scene.stamp.files:
+        return scene
+    try:
+        return replace(scene, stamp=_restamp(scene.stamp, scene.path, scene.layers))
+    except OSError:
+        return scene
+
+
+def succeeding(old: Scene, new: Scene) -> Stamp:
+    """The stamp of `new`, whose edition is that of `old` only if their index is the same."""
+    if new.chips or new.stamp.content != old.stamp.content:
+        return new.stamp
+    edition = old.stamp.edition
+    if _edited(old.stamp, new.stamp) or not _same_pixel_size(old, new):
+        edition = hash_text(f"{edition} {new.stamp.times} {new.georef.pixel_size}")
+    return replace(new.stamp, edition=edition)
+
+
+def stamp_files(path: str, layers: Sequence[str], parts: Sequence[str]) -> Stamp:
+    """The stamp of the scene at `path`, from the files to open and those that GDAL lists."""
+    # Overviews, statistics and georeferencing come and go without changing the pixels.
+    sidecars = _sidecars(layers[0])
+    own = (on_disk(part) for part in parts if not part.lower().endswith((".ovr", ".aux.xml")))
+    held = (file for file in own if file.is_file() and file not in sidecars)
+    files = list(dict.fromkeys([*map(on_disk, layers), *held]))
     names = tuple(relative_to(path, str(file)) for file in files)
-    return Stamp(names, _hash_content(files), _hash_times(files))
+    return _restamp(Stamp(names, _hash_content(files), ""), path, layers)
 
 
-def stamp_chips(folder: str, sizes: dict[str, int]) -> Stamp:
-    """Covers the name and size of every image in a folder, and the bytes of a spread of them."""
-    names = sorted(filter(is_chip_file, sizes))
-    listing = "".join(f"{name} {sizes[name]}\n" for name in names)
-    content = _hash_content([Path(folder, name) for name in spread(names, HASHED_FILES)])
-    return Stamp((), hash_text(listing + content), "")
+def stamp_chips(folder: str, sizes: dict[str, int], chips: Chips) -> Stamp:
+    """The same files lie in other slots on a sheet that has grown than on a new one."""
+    slots = chips.files, chips.size, chips.columns
+    return Stamp((), _hash_chips(folder, sizes), "", edition=hash_text(str(slots)))
 
 
 def hash_text(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
 
 
-def _hash_times(files: list[Path]) -> str:
+def _files(stamp: Stamp, path: str) -> list[Path]:
+    return [on_disk(resolve(path, file)) for file in stamp.files]
+
+
+def _restamp(stamp: Stamp, path: str, layers: Sequence[str]) -> Stamp:
+    """`stamp` with all that can be learned without reading the imagery brought up to date."""
+    files = _files(stamp, path)
     stats = [file.stat() for file in files]
-    return hash_text(str([(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]))
+    times = [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]
+    sampled = tuple(
+        (hash_text(f"{file} {stat.st_ino}"), stat.st_mtime_ns)
+        for file, stat in zip(files, stats, strict=True)
+        if stat.st_size > _pieces(files) * PIECE_BYTES
+    )
+    sidecars = _sidecars(resolve(path, layers[0]))
+    beside = _hash_content(sidecars) if sidecars else ""
+    return replace(stamp, times=hash_text(str(times)), sidecars=beside, sampled=sampled)
+
+
+def _edited(old: Stamp, new: Stamp) -> bool:
+    """Whether a file that is hashed only in part has been written to where it lies."""
+    before = dict(old.sampled)
+    return any(before.get(file, time) != time for file, time in new.sampled)
+
+
+def _sidecars(layer: str) -> list[Path]:
+    """The files beside an image in which GDAL looks for its georeferencing."""
+    file = Path(layer)
+    kind = file.suffix[1:].lower()
+    worlds = f".{kind[:1]}{kind[-1:]}w", f".{kind}w", ".wld"
+    ends = *worlds, ".prj", ".tab", ".rpb", ".rpc", "_rpc.txt"
+    names = [f"{file.name}.aux.xml", *(file.stem + e for end in ends for e in (end, end.upper()))]
+    return [sidecar for name in names if (sidecar := file.with_name(name)).is_file()]
+
+
+def _georef(scene: Scene) -> Georef:
+    path = resolve(scene.path, scene.layers[0])
+    with reading(path), closing(open_dataset(path, scene.part)) as dataset:
+        return read_georef(dataset)[0]
+
+
+def _same_pixel_size(old: Scene, new: Scene) -> bool:
+    """To half a pixel over the whole scene: any shift on a map alters the ground size a little."""
+    sizes = (scene.georef.pixel_size or (0, 0) for scene in (old, new))
+    tolerance = 0.5 / max(new.width, new.height)
+    return all(math.isclose(a, b, rel_tol=tolerance) for a, b in zip(*sizes, strict=True))
+
+
+def _hash_chips(folder: str, sizes: dict[str, int]) -> str:
+    """Covers the name and size of every image in a folder, and the bytes of a spread of them."""
+    names = sorted(filter(is_chip_file, sizes))
+    listing = "".join(f"{name} {sizes[name]}\n" for name in names)
+    content = _hash_content([Path(folder, name) for name in spread(names, HASHED_FILES)])
+    return hash_text(listing + content)
+
+
+def _pieces(files: list[Path]) -> int:
+    return max(2, HASHED_BYTES // PIECE_BYTES // len(files))
 
 
 def _hash_content(files: list[Path]) -> str:
@@ -64,9 +151,8 @@ def _hash_content(files: list[Path]) -> str:
     for path in files:
         size = path.stat().st_size
         digest.update(size.to_bytes(8))
-        pieces = max(2, HASHED_BYTES // PIECE_BYTES // len(files))
         with path.open("rb") as file:
-            for start in spread(range(0, size, PIECE_BYTES), pieces):
+            for start in spread(range(0, size, PIECE_BYTES), _pieces(files)):
                 file.seek(start)
                 digest.update(file.read(PIECE_BYTES))
     return digest.hexdigest()[:32]

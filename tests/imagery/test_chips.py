@@ -89,7 +89,7 @@ def test_a_point_on_the_sheet_has_its_chips_position(save, tmp_path):
         save(f"c/{index}.tif", np.ones((3, side, side), np.uint8), crs="EPSG:4326", transform=grid)
     scene = describe(tmp_path / "c")
     assert scene.lonlat(scene.chips.box(2).centre) == pytest.approx((2.05, 49.95))
-    assert Reader(scene).chip_georef(1).transform[2] == 1
+    assert scene.chip_georef(1).transform[2] == 1
     assert scene.lonlat((30, 30)) is scene.center_lonlat is None
 
 

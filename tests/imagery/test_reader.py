@@ -10,11 +10,10 @@ import rasterio
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
-from PIL import Image
 
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box
-from rsretrieval_gui.imagery import Reader, check_source, describe, read_image, reader
+from rsretrieval_gui.imagery import Reader, check_source, describe, reader
 
 boxes = st.builds(Box, *[st.integers(-40, 140)] * 2, *[st.integers(1, 100)] * 2)
 
@@ -45,7 +44,7 @@ def test_any_box_equals_a_slice_of_the_padded_picture(save, photo, monkeypatch):
 def test_resampling_in_chunks_leaves_no_seams(save, photo, monkeypatch, box, shape):
     path = save("a.tif", photo)
     whole = read(path, box, shape)
-    with monkeypatch.snapshot() as patch:
+    with monkeypatch.context() as patch:
         patch.setattr(reader, "CHUNK_PIXELS", 300)
         chunked = read(path, box, shape)
     both = whole.valid & chunked.valid
@@ -144,9 +143,8 @@ def test_a_file_cut_short_is_refused(save, photo, name):
 def test_what_is_no_image_gets_a_message_with_its_name(tmp_path, name, content):
     if content is not None:
         (tmp_path / name).write_bytes(content)
-    for opening in (describe, read_image):
-        with pytest.raises(RetrievalError, match=f"Could not open .*{name}: "):
-            opening(tmp_path / name)
+    with pytest.raises(RetrievalError, match=f"Could not open .*{name}: "):
+        describe(tmp_path / name)
 
 
 def test_a_scene_past_the_limits_is_refused(tmp_path):
@@ -169,20 +167,6 @@ def test_a_source_may_move_but_not_change(save, photo, tmp_path):
     save("b.tif", photo)
     assert check_source(moved) == "changed"
     assert describe(moved.path).fingerprint != scene.fingerprint
-
-
-def test_a_query_photo_is_upright(photo, tmp_path):
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    Image.fromarray(photo.transpose(1, 2, 0)).save(tmp_path / "a.jpg", exif=exif, quality=98)
-    upright = np.rot90(photo, -1, axes=(1, 2))
-    assert np.abs(read_image(tmp_path / "a.jpg").rgb.astype(int) - upright).mean() < 3
-
-
-@pytest.mark.parametrize("driver", ["PNG", "GTiff"])
-def test_a_query_picture_is_limited_in_size(save, driver):
-    path = save(f"a.{driver[-3:]}", np.full((3, 8, 8192), 9, np.uint8), driver=driver)
-    assert read_image(path).rgb.shape == (3, 4, 4096)
 
 
 def test_importing_loads_no_heavy_library():
