@@ -42,6 +42,10 @@ UC_MERCED_ONLY = {
     **{f"`dcc` 64, {metric}": trial("dcc", metric=metric) for metric in ("l1", "l2")},
     "`dcc` 4,096": trial("dcc", 4096),
     "`dcc` features, frozen trunk": trial(None, features="dcc"),
+    **{
+        f"`vgg16-fc`, `{name}` 64": trial(name, features="vgg16-fc")
+        for name in ("fchnn", "dcc", "dpca")
+    },
     "`fisher`, `fchnn` 64": trial("fchnn", features="fisher"),
 }
 
@@ -58,6 +62,8 @@ def measure() -> Iterator[str]:
     yield _line(
         ("no code: the features, by cosine", *(_figure(p, "map") for p in plain), "", "", "", "624")
     )
+    wide = reports[list(trials).index("`vgg16-fc`, `dcc` 64")]["controls"]["features"]
+    yield _line(("no code: `vgg16-fc`, by cosine", _figure(wide, "map"), "", "", "", "", "8192"))
     for name, report in zip(trials, reports, strict=True):
         unseen = (_figure(report, f"map_unseen_{what}") for what in ("gallery", "classes"))
         maps = _figure(report, "map"), _figure(eurosat.get(name, {}), "map")

@@ -1,5 +1,6 @@
 """Searching a million tiles, and ten million."""
 
+import json
 import statistics
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +12,8 @@ from msgspec.structs import replace
 
 from benchmarks.archive import SIDE, million_tiles, tenfold
 from benchmarks.inputs import scratch
-from benchmarks.timing import Row, duration, race, rsretrieval
+from benchmarks.scaling import delivery
+from benchmarks.timing import Row, duration, python, race, rsretrieval
 from rsretrieval_gui.core.query import Method, Query
 from rsretrieval_gui.core.shapes import Patch
 from rsretrieval_gui.engine.project import Project
@@ -54,6 +56,13 @@ def measure(project: Project | None = None) -> Iterator[Row]:
         f"{took}; as a new process {duration(done.seconds)} and {done.peak_bytes / 1e9:.1f} GB"
     )
     yield Row("Whole search of ten million tiles", figures)
+
+    project.close()
+    watch = "from benchmarks.stalls import watch; watch(*sys.argv[1:])"
+    gaps = json.loads(python(watch, project.path, delivery(20_000)).output)
+    for state, seconds in gaps.items():
+        spread = f"{duration(np.percentile(seconds, 99))}, at worst {duration(max(seconds))}"
+        yield Row(f"99th percentile of UI stalls while marking on a million tiles, {state}", spread)
 
 
 def two_stages(project: Project) -> Iterator[Row]:

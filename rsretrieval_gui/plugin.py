@@ -13,25 +13,33 @@ from rsretrieval_gui.features.device import Device
 from rsretrieval_gui.features.extractor import Explainable, Extractor, Model
 from rsretrieval_gui.features.tilewise import Describer, Tilewise
 from rsretrieval_gui.features.trainable import Pictures, Trainable, digest
+from rsretrieval_gui.search.feedback import Evidence, Feedback, Scorer
+from rsretrieval_gui.search.transfer import Bridge, Crossing, NoTransferError
 
 __all__ = [
     "Arrays",
     "Bools",
+    "Bridge",
     "Bytes",
+    "Crossing",
     "Describer",
     "Device",
     "Encoder",
+    "Evidence",
     "Examples",
     "Explainable",
     "Extractor",
+    "Feedback",
     "Floats",
     "Ints",
     "Model",
     "Network",
+    "NoTransferError",
     "Pairwise",
     "Pictures",
     "Progress",
     "RetrievalError",
+    "Scorer",
     "Steps",
     "Tilewise",
     "Tiling",

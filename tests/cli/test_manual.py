@@ -43,3 +43,10 @@ def test_the_api_page():
     names = {}
     exec("".join(blocks("api.md", "python")), names)
     assert names["in_sar"].hits and names["by_codes"].hits and names["sites"]
+
+
+def test_the_plugins_page(cli, install_plugin, tmp_path):
+    install_plugin("encoders", "thresholds", "my_package:Thresholds")
+    (tmp_path / "site" / "my_package.py").write_text("".join(blocks("plugins.md", "python")))
+    text = cli.text("evaluate", "chips/optical", "--codes", "thresholds", "--set", "seed=3")
+    assert float(re.search(r"^map +(\S+)", text, re.MULTILINE)[1]) > 0.6  # Chance is 0.25.

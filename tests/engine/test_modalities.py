@@ -6,6 +6,7 @@ from rasterio.transform import array_bounds
 from rasterio.warp import Resampling, calculate_default_transform, reproject
 
 from rsretrieval_gui.api import (
+    Box,
     Method,
     Offset,
     RetrievalError,
@@ -13,6 +14,7 @@ from rsretrieval_gui.api import (
     check_differences,
     class_vectors,
     run,
+    survey_sites,
 )
 from rsretrieval_gui.engine.sensors.overlap import Overlap
 from rsretrieval_gui.sample.scenes import CRS, TRANSFORM
@@ -32,11 +34,11 @@ def unaligned(default_project, copy_of):
 def with_sar(default_project, copy_of):
     """The project with another file in place of its SAR scene."""
 
-    def swap(path):
+    def swap(*paths):
         project = copy_of(default_project)
         project.remove_scene(SAR)
         project.remove_model(project.models[0].card.name)
-        project.add(path)
+        project.add(*paths)
         assert not run(project.index()).problems
         return project
 
@@ -177,3 +179,29 @@ def test_a_renamed_modality_is_aligned_again(gabor_project, copy_of, query_for):
     assert not project.catalogue[SAR].missing
     run(project.index())
     assert project.search(query_for("suburb", target="sar")).hits[0].transfer == "learned"
+
+
+def test_a_finer_target_is_searched_at_the_coarser_scale(with_sar, write_scene, pixels, query_for):
+    enlarged = pixels["sar"][:, :1280, :1280].repeat(2, 1).repeat(2, 2)
+    project = with_sar(write_scene(SAR, enlarged, transform=TRANSFORM @ Affine.scale(0.5)))
+    (model,) = project.models
+    assert model.card.sensors[0].resolution == model.card.sensors[1].resolution
+    assert model.card.scores["recall_at_10"] >= 0.8
+    results = project.search(query_for("industry", target="sar", top=3))
+    assert {hit.tile.box.width for hit in results.hits} == {256}
+    (layer,), _ = run(survey_sites(results))
+    assert layer.box.intersection(project.scene(SAR).box) == project.scene(SAR).box
+
+
+def test_scenes_too_small_to_cut_in_two_still_teach_a_mapping(with_sar, write_scene, pixels):
+    for box in Box(0, 0, 1536, 1280).split(256, 256):
+        part = pixels["sar"][:, box.row : box.bottom, box.col : box.right]
+        path = write_scene(f"parts/sar_{box.col}_{box.row}", part, at=box[:2])
+    project = with_sar(*path.parent.glob("*.tif"))
+    assert [model.card.works for model in project.models] == [True]
+
+
+def test_the_best_scores_of_both_modalities_are_comparable(default_project, query_for):
+    hits = default_project.search(query_for("industry", scope=Scope(), top=30)).hits
+    best = {scene: max(h.score for h in hits if h.tile.scene == scene) for scene in (OPTICAL, SAR)}
+    assert best[SAR] == pytest.approx(best[OPTICAL], abs=0.15)

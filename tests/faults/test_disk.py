@@ -147,7 +147,7 @@ def test_a_device_short_of_memory_gets_smaller_batches(project, new_project, sce
 
         return cramped
 
-    with pytest.MonkeyPatch.snapshot() as patch:
+    with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Tint, "maps", room_for(0))
         other = new_project(features=tint, tile=64, name="other")
         other.add(scene)

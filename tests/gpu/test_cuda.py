@@ -1,10 +1,12 @@
-"""CUDA against the CPU. Needs only torch, timm and numpy: run it with ``python -m unittest``."""
+"""CUDA against the CPU. With only torch, timm, numba and numpy, run it by ``unittest``."""
 
 import unittest
 
 import numpy as np
 import torch
 
+from rsretrieval_gui.codes.hamming import nearest
+from rsretrieval_gui.codes.hamming_gpu import ResidentCodes
 from rsretrieval_gui.core.arrays import unit
 from rsretrieval_gui.core.grid import Tiling
 from rsretrieval_gui.core.steps import run
@@ -36,3 +38,11 @@ class AgreesWithTheCpu(unittest.TestCase):
         if not extractor.weights.find():
             self.skipTest("needs the network's weights")
         self.check(extractor)
+
+
+class TheScanInTorch(unittest.TestCase):
+    def test_it_gives_the_answers_of_the_scan_on_the_processor(self):
+        codes = np.random.default_rng(0).integers(2**64, size=(5000, 4), dtype=np.uint64)
+        resident = ResidentCodes(codes, "cuda" if torch.cuda.is_available() else "cpu")
+        for k in (1, 100, 6000):
+            np.testing.assert_equal(resident.nearest(codes[:3], k), nearest(codes, codes[:3], k))

@@ -7,9 +7,9 @@ which larger windows can be estimated cheaply. All of it can be rebuilt from the
 
 import hashlib
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,8 +36,12 @@ SIZES = (0.5, 1, 2, 4)
 REFIT_GROWTH = 4
 CHUNK_CELLS = 600_000
 """How many cells are pooled in one step."""
+GPU_CODES = 4_000_000
+"""Fewer than this take a processor only a few milliseconds."""
 ENCODER = Binary()
 _OURS = ("mean", "scale", "tiles")
+
+Scan = Callable[[hamming.Codes, int], tuple[Ints, Ints]]
 
 
 class Codebook(NamedTuple):
@@ -137,7 +141,11 @@ def _write_codes(
 
 
 def shortlist(
-    codebook: Codebook, lattices: dict[SceneIndex, Lattice], probes: Floats, count: int
+    codebook: Codebook,
+    lattices: dict[SceneIndex, Lattice],
+    probes: Floats,
+    count: int,
+    gpu: str | None,
 ) -> dict[SceneIndex, Ints]:
     """For each scene that has codes, those of its windows that are near any of `probes`.
 
@@ -153,10 +161,11 @@ def shortlist(
     if not coded:
         return {}
     try:
-        codes, numbers, ends = _gathered(tuple(codebook.path(*item) for item in coded.items()))
+        paths = tuple(codebook.path(*item) for item in coded.items())
+        nearest, numbers, ends = _gathered(paths, gpu)
     except DamagedShardError:
         return {}
-    rows = np.unique(hamming.nearest(codes, codebook.encode(probes), count // len(probes))[1])
+    rows = np.unique(nearest(codebook.encode(probes), count // len(probes))[1])
     parts = np.split(numbers[rows], np.searchsorted(rows, ends[:-1]))
     listed = {}
     for (index, lattice), part in zip(coded.items(), parts, strict=True):
@@ -193,12 +202,19 @@ def estimate(codebook: Codebook, index: SceneIndex, windows: Ints) -> tuple[Floa
 
 
 @lru_cache(maxsize=4)
-def _gathered(paths: tuple[Path, ...]) -> tuple[hamming.Codes, Ints, Ints]:
-    """The codes of many scenes in one array, their window numbers, and where each scene ends."""
+def _gathered(paths: tuple[Path, ...], gpu: str | None) -> tuple[Scan, Ints, Ints]:
+    """A scan of many scenes' codes at once, their window numbers, and where each scene ends."""
     codes, numbers = [], []
     for path in paths:
         arrays = read_shard(path)
         codes.append(np.array(arrays["codes"]))
         numbers.append(np.array(arrays["numbers"]))
         close_shards()
-    return np.vstack(codes), np.concatenate(numbers), np.cumsum([len(part) for part in numbers])
+    every = np.vstack(codes)
+    scan: Scan = partial(hamming.nearest, every)
+    if gpu and len(every) >= GPU_CODES:
+        from rsretrieval_gui.codes.hamming_gpu import ResidentCodes
+
+        with suppress(RuntimeError):  # A card with no room for them leaves the scan where it is.
+            scan = ResidentCodes(every, gpu).nearest
+    return scan, np.concatenate(numbers), np.cumsum([len(part) for part in numbers])

@@ -69,7 +69,7 @@ def gather(
     listed: dict[SceneIndex, Ints] = {}
     parts: list[Candidates] = []
     if codebook:
-        listed, parts = _shortlisted(codebook, matcher, lattices, limits, count)
+        listed, parts = _shortlisted(codebook, matcher, lattices, limits, count, catalogue.gpu)
     for place, (index, lattice) in enumerate(lattices.items()):
         for numbers in (
             () if index in listed else chunks(lattice.size, lattice.width * lattice.height)
@@ -90,6 +90,7 @@ def _shortlisted(
     lattices: dict[SceneIndex, Lattice],
     limits: Limits,
     count: int,
+    gpu: str | None,
 ) -> tuple[dict[SceneIndex, Ints], list[Candidates]]:
     """Codes pick the list. Windows no smaller than a tile are estimated, and the best pooled."""
     index, lattice = max(lattices.items(), key=lambda item: item[0].tiles.size)
@@ -99,7 +100,7 @@ def _shortlisted(
         ESTIMATED_CELLS / (2 * size / tile - 1).prod() if estimated else 2 * POOLED_CELLS / cells
     )
     length = max(count, min(int(reads), SHORTLIST * count))
-    listed = shortlist(codebook, lattices, _probes(matcher, codebook), length)
+    listed = shortlist(codebook, lattices, _probes(matcher, codebook), length, gpu)
     measure: Measure = partial(estimate, codebook) if estimated else SceneIndex.vectors
     parts = [
         _scored(place, listed[index], matcher, limits, measure)

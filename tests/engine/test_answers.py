@@ -1,0 +1,36 @@
+import numpy as np
+import shapely
+from msgspec.structs import replace
+
+from rsretrieval_gui.api import Box, Patch, Scope, Tile, run, score_layers, survey_sites
+
+OPTICAL = "simulated_optical"
+
+
+def test_sites_keep_to_the_drawn_area(gabor_project, query_for):
+    area = Box(0, 1024, 1024, 1024)
+    scope = Scope(scenes=(OPTICAL,), area=Patch.from_box(OPTICAL, area))
+    _, sites = run(survey_sites(gabor_project.search(query_for("industry", scope=scope))))
+    bounds = shapely.Polygon(area.padded(32).corners)
+    assert sites and all(bounds.covers(site.polygon) for site in sites)
+
+
+def test_a_hits_likeness_is_the_score_layers_value_there(gabor_project, query_for):
+    results = gabor_project.search(query_for("suburb", side=160, top=20))
+    (layer,) = run(score_layers(results))
+    for hit in results.hits:
+        col, row = (int(position // 32) for position in hit.tile.box.centre)
+        np.testing.assert_allclose(hit.likeness, layer.values[row, col], atol=1e-3)
+
+
+def test_marks_do_not_use_up_the_hits(gabor_project, query_for):
+    query = replace(query_for("suburb", side=64), top=None)
+    query = query.marked("relevant", *(hit.tile for hit in gabor_project.search(query).hits))
+    marks = [hit.mark for hit in gabor_project.search(query).hits]
+    assert marks == ["relevant"] * 100 + [None] * 100
+
+
+def test_a_mark_that_now_lies_outside_its_scene_is_passed_over(gabor_project, query_for):
+    query = query_for("suburb")
+    marked = query.marked("relevant", Tile(OPTICAL, Box(9000, 9000, 128, 128)))
+    assert gabor_project.search(marked).hits == gabor_project.search(query).hits
