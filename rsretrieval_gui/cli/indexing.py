@@ -57,6 +57,9 @@ def index(
             project.device()
         before, manifest = project.scenes, project.manifest
         project.configure(features, tiling)
+        cell = project.catalogue.extractor.cell
+        if tile is not None and (tiling.tile % cell or tiling.stride % cell):
+            say(f"These features come in cells of {cell} px, to which tile and stride are rounded.")
         added = project.add_scenes(found)
         for scene in added if modality else ():
             project.change_scene(scene.name, modality=modality)

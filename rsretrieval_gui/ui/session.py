@@ -263,7 +263,7 @@ class Session(QObject):
         self.results, self.search_problem = results, problem
         self.results_changed.emit()
         damaged = results and results.snapshot.catalogue.damaged
-        if damaged and not self.is_running("index"):
+        if damaged and not self.problems and not self.is_running("index"):
             self.index()
 
     def _change_failed(self, problem: str) -> None:

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from msgspec.structs import replace
+from PIL import Image
 from rasterio import Affine
 from rasterio.transform import array_bounds
 from rasterio.warp import Resampling, calculate_default_transform, reproject
@@ -9,6 +10,7 @@ from rsretrieval_gui.api import (
     Box,
     Method,
     Offset,
+    Query,
     RetrievalError,
     Scope,
     check_differences,
@@ -17,6 +19,7 @@ from rsretrieval_gui.api import (
     survey_sites,
 )
 from rsretrieval_gui.engine.sensors.overlap import Overlap
+from rsretrieval_gui.imagery import Reader
 from rsretrieval_gui.sample.scenes import CRS, TRANSFORM
 
 OPTICAL, SAR = "simulated_optical", "simulated_sar"
@@ -205,3 +208,15 @@ def test_the_best_scores_of_both_modalities_are_comparable(default_project, quer
     hits = default_project.search(query_for("industry", scope=Scope(), top=30)).hits
     best = {scene: max(h.score for h in hits if h.tile.scene == scene) for scene in (OPTICAL, SAR)}
     assert best[SAR] == pytest.approx(best[OPTICAL], abs=0.15)
+
+
+@pytest.mark.parametrize("modality", ["optical", "sar"])
+@pytest.mark.parametrize("name", ["forest", "suburb", "industry"])
+def test_a_grey_image_is_told_by_the_projects_own_tiles(
+    default_project, simulated, tmp_path, modality, name
+):
+    with Reader(default_project.scene(f"simulated_{modality}")) as reader:
+        rgb = reader.read(simulated.examples(name, 192)[0]).rgb
+    Image.fromarray(rgb.transpose(1, 2, 0)).convert("L").save(path := tmp_path / "a.png")
+    results = default_project.search(Query(image=str(path)))
+    assert results.notes == (f"The image was taken to be {modality}.",)

@@ -292,8 +292,8 @@ def test_the_shortlist_agrees_with_exact_search(default_project, copy_of, query_
     run(project.index())
     lengths = []
 
-    def short(codebook, lattices, probes, _):
-        listed = shortlist.shortlist(codebook, lattices, probes, 300)
+    def short(codebook, lattices, probes, _, gpu):
+        listed = shortlist.shortlist(codebook, lattices, probes, 300, gpu)
         lengths.extend(map(len, listed.values()))
         return listed
 

@@ -56,18 +56,27 @@ def from_image(catalogue: Catalogue, path: str, modality: str | None) -> Example
     if image.chips:
         raise RetrievalError(f"{path} is a folder. Name one image in it as the query.")
     scenes = [index.scene for index in catalogue.indexes.values()]
+    patch = Patch.from_box(image.name, image.box)
+    if modality is None and image.dtype == "uint8" and _is_grey(image):
+        modality = _nearest_modality(catalogue, Example(image, patch))
     if modality is None:
-        modalities = {scene.modality for scene in scenes}
-        alike = [scene.modality for scene in scenes if scene.kind == image.kind]
-        # A small grey picture gives little to tell its sensor by, so the project has the say.
-        unsure = image.dtype == "uint8" and len(modalities) == 1 and _is_grey(image)
-        modality = modalities.pop() if unsure else alike[0] if alike else image.modality
+        modality = next((s.modality for s in scenes if s.kind == image.kind), image.modality)
     for scene in scenes:
         if (scene.modality, scene.dtype, scene.bands) == (modality, image.dtype, image.bands):
             if image.dtype != "uint8" and image.scaling.curve == scene.scaling.curve:
                 image = replace(image, scaling=scene.scaling, rgb_bands=scene.rgb_bands)
             break
-    return Example(replace(image, modality=modality), Patch.from_box(image.name, image.box))
+    return Example(replace(image, modality=modality), patch)
+
+
+def _nearest_modality(catalogue: Catalogue, example: Example) -> str | None:
+    """A grey picture gives little to tell its sensor by, so the project's tiles have the say."""
+    distances = {}
+    for group in catalogue.groups():
+        if len(tiles := catalogue.background(group.sensor.modality).vectors):
+            vector = vector_of(catalogue, example, group.sensor.resolution, group.chip_size)
+            distances[group.sensor] = np.sort(np.linalg.norm(tiles - vector, axis=1))[:5].mean()
+    return min(distances, key=distances.__getitem__).modality if distances else None
 
 
 def _is_grey(image: Scene) -> bool:

@@ -62,6 +62,8 @@ def search(snapshot: Snapshot, query: Query, stale: Collection[str] = ()) -> Res
             notes.append(f"Not indexed yet at the other sensor's scale: {', '.join(waiting[:5])}.")
     if notes and not matchers:
         raise NoTransferError(" ".join(dict.fromkeys(notes)))
+    if query.image and len({index.scene.modality for index in catalogue.indexes.values()}) > 1:
+        notes.append(f"The image was taken to be {examples[-1].scene.modality}.")
     notes += map(STALE.format, stale)
     if unfinished := [index.scene.name for index in scoped if index.missing]:
         notes.append(f"Not fully indexed yet: {', '.join(unfinished[:5])}.")
