@@ -30,7 +30,9 @@ class Box(NamedTuple):
                 f"'{text}' is not a box: give four numbers, COL,ROW,WIDTH,HEIGHT."
             ) from None
         if width <= 0 or height <= 0:
-            raise RetrievalError(f"The box {text} is empty: its width and height must be above 0.")
+            raise RetrievalError(
+                f"The box {text} is empty: give a width and height in whole pixels."
+            )
         return cls(col, row, width, height)
 
     def __str__(self) -> str:

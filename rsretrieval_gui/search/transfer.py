@@ -58,6 +58,8 @@ class Bridge(NamedTuple):
     target: Mapper
     exact_query: bool = False
     """See `Ranker`."""
+    own_scale: bool = False
+    """Whether its scores differ in scale from those of a search within a modality."""
 
 
 TRANSFERS = Slot[Callable[[Crossing], Bridge]]("transfers")
@@ -81,7 +83,7 @@ def learned(crossing: Crossing) -> Bridge:
             "same ground, or import a mapping learned in another project"
         )
     alignment = crossing.alignment
-    return Bridge("learned", alignment.first, alignment.targets, exact_query=alignment.detailed)
+    return Bridge("learned", alignment.first, alignment.targets, alignment.detailed, own_scale=True)
 
 
 def difference(crossing: Crossing) -> Bridge:

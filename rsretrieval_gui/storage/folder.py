@@ -79,7 +79,10 @@ class ProjectFolder:
         if exists:
             self._check_format()
         elif not create:
-            raise RetrievalError(f"{path} is not a project: it holds no {MANIFEST}.")
+            cause = (
+                "name its folder before any scene" if path.is_file() else f"it holds no {MANIFEST}"
+            )
+            raise RetrievalError(f"{path} is not a project: {cause}.")
         elif path.is_file() or any(map(_is_foreign, path.glob("*"))):
             raise RetrievalError(f"{path} is not a project, nor an empty folder to make one in.")
         if not read_only:

@@ -220,3 +220,9 @@ def test_a_grey_image_is_told_by_the_projects_own_tiles(
     Image.fromarray(rgb.transpose(1, 2, 0)).convert("L").save(path := tmp_path / "a.png")
     results = default_project.search(Query(image=str(path)))
     assert results.notes == (f"The image was taken to be {modality}.",)
+
+
+def test_scores_by_difference_tell_hits_apart(unaligned, training_patches, query_for):
+    unaligned.work = unaligned.work.with_patches(training_patches)
+    scores = [hit.score for hit in unaligned.search(query_for("forest", target="sar", top=60)).hits]
+    assert scores[0] > 0.5 and len(set(np.round(scores, 2))) > 15

@@ -31,6 +31,8 @@ def test_each_kind_of_code_trains_on_patches_and_searches(project, query_for, pr
     reopened = Project(project.path, read_only=True)
     results = reopened.search(query_for("industry", method=Method(codes=method)))
     assert precision(results, "industry") >= 0.75
+    plain = reopened.search(query_for("industry"))
+    assert [hit.score for hit in results.hits] != [hit.score for hit in plain.hits]
 
 
 def test_codes_of_three_classes_still_find_a_fourth(project, query_for, precision):

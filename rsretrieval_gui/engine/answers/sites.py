@@ -95,7 +95,7 @@ def suggest_threshold(layers: Sequence[Surface]) -> float:
     """Otsu's split of the better half of the scores.
 
     What is sought is seldom half of a scene, and a split of all scores would only part its two
-    commonest kinds of ground.
+    commonest kinds of ground. For a rare thing, it is at least halfway from median to top.
     """
     scores = np.sort(scores_in(layers))
     scores = scores[len(scores) // 2 :]
@@ -103,7 +103,8 @@ def suggest_threshold(layers: Sequence[Surface]) -> float:
         return float(scores.sum())
     below = np.arange(1, len(scores), dtype=float)
     between = np.cumsum(scores - scores.mean())[:-1] ** 2 / (below * below[::-1])
-    return float(scores[between.argmax() :][:2].mean())
+    halfway = (scores[0] + np.quantile(scores, 0.995)) / 2
+    return float(max(scores[between.argmax() :][:2].mean(), halfway))
 
 
 def scores_in(layers: Sequence[Surface]) -> Floats:

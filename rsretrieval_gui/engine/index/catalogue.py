@@ -143,9 +143,18 @@ class Catalogue:
         state = [index.stored for index in indexes]
         if key not in self._backgrounds or self._backgrounds[key][0] != state:
             vectors = self._sample(indexes)
-            centring = Centring.fit(vectors, self.extractor.standardise)
+            centring = self.centring(vectors, *(index.scene for index in indexes))
             self._backgrounds[key] = state, Background(vectors, centring)
         return self._backgrounds[key][1]
+
+    def centring(self, vectors: Floats, *scenes: Scene) -> Centring:
+        """Of typical vectors of `scenes`.
+
+        A network's channels are weighted for photographs. In SAR, the fine texture that its early
+        layers see tells more, so every channel counts alike.
+        """
+        sar = any(scene.kind == "sar" for scene in scenes)
+        return Centring.fit(vectors, self.extractor.standardise or sar)
 
     def _sample(self, indexes: list[SceneIndex]) -> Floats:
         random = np.random.default_rng(0)

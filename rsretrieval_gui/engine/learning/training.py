@@ -127,7 +127,7 @@ def _examples(project: Project, folder: str | Path | None, needed: bool) -> Coll
 
 def _judged(report: Report) -> tuple[dict[str, float], str]:
     verdict = (
-        f"On {report['queries']} examples left out of training, {report['precision_at_10']:.0%} of "
+        f"On {report['queries']} tiles left out of training, {report['precision_at_10']:.0%} of "
         f"the first 10 hits are of the right class (mAP {report['map']:.2f})."
     )
     return {key: report[key] for key in ("map", "precision_at_10", "queries")}, verdict

@@ -54,7 +54,7 @@ class Matcher:
     size: tuple[float, float]
     """The width and height of a hit, in cells."""
     first_stage: Callable[[Floats], Ints] | None
-    """Under trained binary codes, a vector's Hamming distance from the query."""
+    """In a two-stage search by trained codes, a vector's Hamming distance from the query."""
     common_scale: Mapper
     """Takes the ranker's scores to the scale of a search within the query's own modality."""
 
@@ -86,11 +86,14 @@ def _match_within(
     bridge, first_stage = within(background.centring, method.metric), None
     if method.codes:
         codes = TrainedCodes.find(snapshot.models, method.codes, catalogue.extractor)
-        if codes.encoder.binary:
-            first_stage = partial(codes.distances, vectors)
-        else:
+        if not codes.encoder.binary:
             mapper = partial(codes.compared, metric=method.metric)
             bridge = Bridge("", mapper, mapper)
+        elif method.metric == "cosine":
+            mapper = partial(codes.beside, background.centring)
+            bridge = Bridge("", mapper, mapper)
+        else:
+            first_stage = partial(codes.distances, vectors)
     ranker = _ranker(catalogue, query, vectors, group, bridge, [sensor], background)
     size = _hit_size(catalogue, query, examples, sensor)
     return Matcher(group, bridge, ranker, background, size, first_stage, np.asarray)
@@ -104,7 +107,7 @@ def _match_across(
     home, away = _background(catalogue, source), _background(catalogue, group.sensor)
     ranker = _ranker(catalogue, query, vectors, group, bridge, [source, group.sensor], away)
     common_scale: Mapper = np.asarray
-    if len(home.vectors) >= BACKGROUND // 4:
+    if bridge.own_scale and len(home.vectors) >= BACKGROUND // 4:
         # The same tiles, scored both ways, show what a score across the bridge is worth at home.
         inside = within(home.centring, query.method.metric)
         at_home = _ranker(catalogue, query, vectors, group, inside, [source], home)

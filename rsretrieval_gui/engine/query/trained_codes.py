@@ -30,8 +30,9 @@ class TrainedCodes(NamedTuple):
         named = [model for model in codes if model.card.name == name]
         named = named or [model for model in codes if model.card.method == name]
         if not named:
-            known = ", ".join(model.card.name for model in codes) or "none yet"
-            raise RetrievalError(f"No codes called '{name}' have been trained. There are: {known}.")
+            known = ", ".join(model.card.name for model in codes)
+            advice = f"The project has {known}." if known else "Train them first."
+            raise RetrievalError(f"No codes called '{name}' have been trained. {advice}")
         fitting = [model for model in named if model.card.features == extractor.fingerprint]
         if not fitting:
             raise RetrievalError(
@@ -55,6 +56,11 @@ class TrainedCodes(NamedTuple):
     def compared(self, vectors: Floats, metric: Metric) -> Floats:
         """Real-valued codes, as `metric` takes them."""
         return unit(self.values(vectors)) if metric == "cosine" else self.values(vectors)
+
+    def beside(self, centring: Centring, vectors: Floats) -> Floats:
+        """Unit vectors whose cosine is the mean of the plain one and the agreement of the bits."""
+        signs = np.where(self.values(vectors) > 0, np.float32(1), np.float32(-1))
+        return unit(np.hstack([centring(vectors), unit(signs)]))
 
     def distances(self, wanted: Floats, vectors: Floats) -> Ints:
         """(n,) Hamming distances from each of `vectors` to the nearest of `wanted`."""

@@ -63,12 +63,14 @@ def sensor_pairs(catalogue: Catalogue) -> Iterator[SensorPair]:
 
 
 def _enough(found: list[Overlap]) -> list[Overlap]:
-    """The largest overlaps: a dozen, and more while they are small."""
-    sized = [(o.shared.width * o.shared.height, o) for o in found if o.shared]
+    """The largest overlaps: a dozen, and more while they are small. Slivers teach nothing."""
+    sized = [
+        (o.shared.width * o.shared.height, o) for o in found if o.shared and min(o.shared[2:]) >= 6
+    ]
     chosen: list[Overlap] = []
     total = 0
     for cells, overlap in sorted(sized, key=lambda item: -item[0]):
-        if cells < 36 or (len(chosen) >= MANY_OVERLAPS and total >= FIT_PAIRS / 2):
+        if len(chosen) >= MANY_OVERLAPS and total >= FIT_PAIRS / 2:
             break
         chosen.append(overlap)
         total += cells

@@ -22,7 +22,6 @@ from rsretrieval_gui.engine.learning.evaluation.gallery import (
 )
 from rsretrieval_gui.engine.learning.evaluation.tally import Report
 from rsretrieval_gui.search.alignment import Alignment
-from rsretrieval_gui.search.space import Centring
 from rsretrieval_gui.search.transfer import TRANSFERS, ClassPatches, Crossing, Side, within
 
 PATCHES_PER_CLASS = 3
@@ -39,7 +38,10 @@ def by_class(
         (yield from target.vectors(catalogue))[twins],
     )
     labels, classes = source.labels[rows], source.classes
-    centrings = [Centring.fit(side, catalogue.extractor.standardise) for side in vectors]
+    centrings = [
+        catalogue.centring(side, collection.examples[0].scene)
+        for side, collection in zip(vectors, (source, target), strict=True)
+    ]
     places = _places(*(centring(side) for centring, side in zip(centrings, vectors, strict=True)))
     training = Collection([], labels, classes, places).split(0.5)
     known = np.flatnonzero(training)[shuffled(int(training.sum()))]

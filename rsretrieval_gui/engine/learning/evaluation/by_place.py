@@ -16,7 +16,6 @@ from rsretrieval_gui.engine.learning.evaluation.tally import Report
 from rsretrieval_gui.engine.sensors import aligning
 from rsretrieval_gui.engine.sensors.overlap import Overlap
 from rsretrieval_gui.imagery import Scene
-from rsretrieval_gui.search.space import Centring
 from rsretrieval_gui.search.transfer import TRANSFERS, ClassPatches, Crossing, Side
 
 GROUND = "ground"
@@ -55,10 +54,10 @@ def by_place(scenes: list[Scene], catalogue: Catalogue, method: Method, tile: in
     source, target = (
         Side(
             name,
-            Centring.fit(vectors, catalogue.extractor.standardise),
+            catalogue.centring(vectors, scene),
             partial(dict, {GROUND: ClassPatches(vectors, np.ones(len(vectors)))}),
         )
-        for name, vectors in zip(("source", "target"), known, strict=True)
+        for name, vectors, scene in zip(("source", "target"), known, scenes, strict=False)
     )
     places = np.arange(len(test.first))
 

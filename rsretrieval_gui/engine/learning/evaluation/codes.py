@@ -51,7 +51,7 @@ def score_features(
     collection: Collection, catalogue: Catalogue, vectors: Floats, training: Bools, method: Method
 ) -> Steps[Report]:
     """By plain likeness, with no help from neighbours, as the papers measure."""
-    centring = Centring.fit(vectors[training], catalogue.extractor.standardise)
+    centring = catalogue.centring(vectors[training], collection.examples[0].scene)
     compared, labels = within(centring, method.metric).target(vectors), collection.labels
     gallery = Gallery(compared[training], labels[training], collection.classes)
     asks = asking(compared[~training], labels[~training], repeat(None))

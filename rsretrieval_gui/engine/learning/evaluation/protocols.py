@@ -34,7 +34,6 @@ from rsretrieval_gui.features.extractor import DEFAULT_EXTRACTOR, EXTRACTORS
 from rsretrieval_gui.features.trainable import TRAINABLES, Pictures, Trainable
 from rsretrieval_gui.imagery import describe
 from rsretrieval_gui.search.feedback import FEEDBACK
-from rsretrieval_gui.search.space import Centring
 from rsretrieval_gui.search.transfer import TRANSFERS, within
 
 
@@ -151,7 +150,7 @@ class _Bench:
 
     def _search(self, trial: Trial, catalogue: Catalogue, vectors: Floats) -> Steps[Report]:
         method, collection = trial.method, self.collection
-        centring = Centring.fit(vectors, catalogue.extractor.standardise)
+        centring = catalogue.centring(vectors, collection.examples[0].scene)
         compared = within(centring, method.metric).target(vectors)
         gallery = Gallery(compared, collection.labels, collection.classes)
         asks = own_queries(gallery)
