@@ -44,24 +44,47 @@ def find_offset(offsets: Iterable[Offset], first: str, second: str) -> Offset | 
     return None
 
 
+class Check(Struct, frozen=True):
+    """What a sample of tiles, judged by the analyst, says of the sites at one threshold."""
+
+    query: Query
+    scenes: tuple[str, ...]
+    """Those that were searched. The estimate says nothing of a scene that is added later."""
+    threshold: float
+    estimate: str
+
+
 class Work(Struct, frozen=True, kw_only=True, omit_defaults=True):
     query: Query = Query()
     """The search that is open in the window."""
     searches: dict[str, Query] = {}
     open_search: str | None = None
-    """The saved search that `query` is, and which follows its changes."""
+    """The saved search that `query` came from, and which takes its marks and added examples."""
     classes: tuple[str, ...] = ()
     patches: tuple[TrainingPatch, ...] = ()
     notes: dict[str, str] = {}
     """By the ID of the hit that carries each."""
     offsets: tuple[Offset, ...] = ()
     """Those that the analyst has set, which take the place of measured ones."""
+    check: Check | None = None
+    """The last one made."""
+
+    def estimate(self, query: Query, scenes: Iterable[str], threshold: float) -> str:
+        """The last check's words if it was of these very sites, and otherwise none."""
+        check = self.check
+        if not check or set(check.scenes) != set(scenes):
+            return ""
+        return check.estimate if (check.query, check.threshold) == (query, threshold) else ""
 
     def with_query(self, query: Query) -> Self:
-        """New marks or settings are saved with the open search. A new example leaves it."""
+        """Only marks and added examples are saved with the open search. A new example leaves it."""
         kept = set(self.query.patches) <= set(query.patches) and self.query.image == query.image
         if kept and self.open_search is not None:
-            return replace(self, query=query, searches=self.searches | {self.open_search: query})
+            saved = self.searches.get(self.open_search, query)
+            saved = replace(
+                saved, patches=query.patches, relevant=query.relevant, wrong=query.wrong
+            )
+            return replace(self, query=query, searches=self.searches | {self.open_search: saved})
         return replace(self, query=query, open_search=None)
 
     def with_search(self, name: str, query: Query) -> Self:

@@ -22,7 +22,9 @@ class Job(Generic[T]):
     future: Future[T] = field(default_factory=Future)
     progress: Progress | None = None
     losses: list[float] = field(default_factory=list)
+    """Of the latest fit, if the job makes several."""
     cancelled: bool = False
+    _last_loss_at: float = 0
     _counted_from: tuple[float, float] = (0, 0)
 
     def cancel(self) -> None:
@@ -53,6 +55,9 @@ class Job(Generic[T]):
             if not last or last.total != progress.total or last.done > progress.done:
                 self._counted_from = time.monotonic(), progress.done
             if progress.loss is not None:
+                if progress.done < self._last_loss_at:
+                    self.losses = []
+                self._last_loss_at = progress.done
                 self.losses.append(progress.loss)
             self.progress = progress
             return True

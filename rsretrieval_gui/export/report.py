@@ -51,6 +51,9 @@ class SiteTable(NamedTuple):
     number: int
     area: float | None
     largest: Sequence[SiteRow]
+    threshold: float
+    estimate: str
+    """From a check of a sample, if one was made at this threshold."""
 
 
 class Report(NamedTuple):

@@ -12,7 +12,7 @@ from rsretrieval_gui.core.steps import Steps
 from rsretrieval_gui.engine.answers.exporting import FORMATS, export
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.ui.layers import Layers
-from rsretrieval_gui.ui.parts import Action, confirm, pick_folder, pick_target
+from rsretrieval_gui.ui.parts import Action, confirm, pick_target, pick_target_folder
 from rsretrieval_gui.ui.session import Session
 
 FACES = {
@@ -50,11 +50,11 @@ class ExportMenu(QMenu):
 
     def _choose(self, what: str) -> None:
         self.exporting.emit()
-        kind = FORMATS[what]
+        kind, start = FORMATS[what], self._session.export_folder
         if kind.extensions:
-            path = pick_target(self._window, kind.title, what, kind.extensions)
+            path = pick_target(self._window, start, kind.title, what, kind.extensions)
         else:
-            path = pick_folder(self._window, kind.title)
+            path = pick_target_folder(self._window, start, kind.title)
         if path:
             # The dialog has asked about the file that it names, but not about any others.
             self._write(

@@ -15,7 +15,7 @@ from rsretrieval_gui.engine.homes import demo_home, home_for
 from rsretrieval_gui.imagery import Scene, discover
 from rsretrieval_gui.storage.folder import MANIFEST, is_project
 from rsretrieval_gui.ui.courier import Courier
-from rsretrieval_gui.ui.parts import Action, ask_text, pick_files, pick_folder
+from rsretrieval_gui.ui.parts import Action, ask_text, pick_files, pick_folder, pick_new_folder
 from rsretrieval_gui.ui.session import Notice, Session, explain
 
 RECENT = "recent"
@@ -46,7 +46,7 @@ class Opening(QObject):
         )
         self.url = action("Open URL…", "web", "Ctrl+U", "Add a Cloud Optimized GeoTIFF", self._url)
         self.new = action(
-            "New project…", "folder-star-outline", "Ctrl+N", "In an empty folder", self._new
+            "New project…", "folder-star-outline", "Ctrl+N", "In a new folder", self._new
         )
         self.project = action(
             "Open project…", "folder-open-outline", "Ctrl+P", "Reopen", self._project
@@ -119,7 +119,7 @@ class Opening(QObject):
             self.open([url])
 
     def _new(self) -> None:
-        if folder := pick_folder(self._window, "An empty folder for the new project"):
+        if folder := pick_new_folder(self._window, "A name for the new project's folder"):
             self._session.open(folder, create=True)
 
     def _project(self) -> None:

@@ -144,8 +144,13 @@ class Choice(QComboBox):
             self.clear()
             self.addItems([text for text, _ in options])
             self.setCurrentIndex(0)
-        self.view().setMinimumWidth(min(self.view().sizeHintForColumn(0) + 24, 480))
         self.choose(old)
+
+    def showPopup(self) -> None:
+        """Wide enough for every text, with the tick before it and a scroll bar after."""
+        widths = (self.fontMetrics().horizontalAdvance(text) for text, _ in self._options)
+        self.view().setMinimumWidth(min(max(widths, default=0) + 72, self.window().width()))
+        super().showPopup()
 
     def choose(self, value: Any) -> None:
         if value in (values := [value for _, value in self._options]):
@@ -214,28 +219,46 @@ def pick_file(parent: QWidget, title: str, kinds: str = "") -> Path | None:
 
 
 def pick_folder(parent: QWidget, title: str) -> Path | None:
-    dialog = QFileDialog(parent, title, fileMode=QFileDialog.FileMode.Directory)
-    dialog.setOption(QFileDialog.Option.ShowDirsOnly)
-    return next(iter(_picked(dialog)), None)
+    return next(iter(_picked(_folder_dialog(parent, title))), None)
 
 
-def pick_target(parent: QWidget, title: str, name: str, suffixes: Iterable[str]) -> Path | None:
+def pick_new_folder(parent: QWidget, title: str) -> Path | None:
+    dialog = QFileDialog(parent, title, acceptMode=QFileDialog.AcceptMode.AcceptSave)
+    dialog.setOption(QFileDialog.Option.DontConfirmOverwrite)
+    return next(iter(_picked(dialog, memory="new_folder")), None)
+
+
+def pick_target_folder(parent: QWidget, start: Path, title: str) -> Path | None:
+    return next(iter(_picked(_folder_dialog(parent, title), "", "export_folder", start)), None)
+
+
+def pick_target(
+    parent: QWidget, start: Path, title: str, name: str, suffixes: Iterable[str]
+) -> Path | None:
     """Where to save. The dialog has asked before naming a file that exists."""
     kinds = {f"{suffix[1:].upper()} (*{suffix})": suffix for suffix in suffixes}
     dialog = QFileDialog(parent, title, "", ";;".join(kinds))
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setDefaultSuffix(next(iter(kinds.values())))
     dialog.filterSelected.connect(lambda kind: dialog.setDefaultSuffix(kinds[kind]))
-    return next(iter(_picked(dialog, name)), None)
+    return next(iter(_picked(dialog, name, "export_folder", start)), None)
 
 
-def _picked(dialog: QFileDialog, name: str = "") -> list[Path]:
-    """Starts in the folder that was used last."""
-    dialog.setDirectory(str(QSettings().value("folder", Path.home())))
+def _folder_dialog(parent: QWidget, title: str) -> QFileDialog:
+    dialog = QFileDialog(parent, title, fileMode=QFileDialog.FileMode.Directory)
+    dialog.setOption(QFileDialog.Option.ShowDirsOnly)
+    return dialog
+
+
+def _picked(
+    dialog: QFileDialog, name: str = "", memory: str = "folder", start: Path | None = None
+) -> list[Path]:
+    """Starts in the folder that the setting `memory` holds from last time, or else in `start`."""
+    dialog.setDirectory(str(QSettings().value(memory, str(start or Path.home()))))
     dialog.selectFile(name)
     paths = [Path(chosen) for chosen in dialog.selectedFiles()] if _accepted(dialog) else []
     if paths:
-        QSettings().setValue("folder", str(paths[0].parent))
+        QSettings().setValue(memory, str(paths[0].parent))
     return paths
 
 

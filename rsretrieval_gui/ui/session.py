@@ -15,6 +15,7 @@ from rsretrieval_gui.core.errors import RetrievalError, WeightsUnavailableError
 from rsretrieval_gui.core.query import Query
 from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.core.work import Work
+from rsretrieval_gui.engine.homes import demo_home
 from rsretrieval_gui.engine.jobs import ComputeThread, Job
 from rsretrieval_gui.engine.project import IndexReport, Project
 from rsretrieval_gui.engine.query.results import Results
@@ -86,6 +87,12 @@ class Session(QObject):
     @property
     def writable(self) -> bool:
         return self.project is not None and not self.project.folder.read_only
+
+    @property
+    def export_folder(self) -> Path:
+        """Where the first export is offered: beside the project, unless that is the sample."""
+        project = self.project
+        return project.path.parent if project and project.path != demo_home() else Path.home()
 
     @property
     def idle(self) -> bool:

@@ -1,6 +1,6 @@
 """The main window: it places the parts and connects them, and knows nothing of retrieval."""
 
-from PySide6.QtCore import QByteArray, QSettings, Qt
+from PySide6.QtCore import QByteArray, QSettings, QSize, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QSplitter, QStackedWidget, QWidget
 
@@ -23,6 +23,10 @@ from rsretrieval_gui.ui.status import Banner, Status
 from rsretrieval_gui.ui.theme import apply_theme
 from rsretrieval_gui.ui.view import ViewKeeper
 from rsretrieval_gui.ui.welcome import Welcome
+
+FIRST_SIZE = QSize(1366, 768)
+FRAME = QSize(16, 48)
+"""Room for the title bar and borders, whose size is unknown until the window is shown."""
 
 
 class MainWindow(QMainWindow):
@@ -67,8 +71,8 @@ class MainWindow(QMainWindow):
             **self.drawer.toggles,
         }
         ViewKeeper(session, self.maps, self.layers, switches)
-        self.resize(1366, 768)
-        self.restoreGeometry(QByteArray(QSettings().value("geometry", b"")))  # type: ignore[call-overload]
+        if not self.restoreGeometry(QByteArray(QSettings().value("geometry", b""))):  # type: ignore[call-overload]
+            self._fit_screen()
         self.restoreState(QByteArray(QSettings().value("docks", b"")))  # type: ignore[call-overload]
         self._follow_project()
         self._follow_history()
@@ -104,6 +108,11 @@ class MainWindow(QMainWindow):
         self.maps.pictures.close()
         self.results.pictures.close()
         event.accept()
+
+    def _fit_screen(self) -> None:
+        self.resize(size := FIRST_SIZE.boundedTo(self.screen().availableSize() - FRAME))
+        if size != FIRST_SIZE:
+            self.setWindowState(Qt.WindowState.WindowMaximized)
 
     def _lay_out(self) -> None:
         stage = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)

@@ -89,6 +89,16 @@ def test_marks_are_saved_with_the_open_search_and_a_new_example_leaves_it():
     assert (left.open_search, left.searches) == (None, marked.searches)
 
 
+def test_a_changed_scope_or_method_stays_out_of_the_saved_search():
+    tile = Tile("scene", Box(0, 0, 9, 9))
+    query = Query(patches=(tile.patch,))
+    changed = Query(patches=query.patches, scope=Scope(scenes=("a",)), method=Method(metric="l1"))
+    work = Work(query=query, searches={"docks": query}, open_search="docks").with_query(changed)
+    work = work.with_query(changed.marked("wrong", tile))
+    assert work.searches == {"docks": query.marked("wrong", tile)}
+    assert work.query == changed.marked("wrong", tile)
+
+
 def test_a_patch_is_replaced_or_removed_in_its_place():
     one, two, new = (TrainingPatch(Patch.from_box("s", (n, 0, 9, 9)), "a") for n in range(3))
     work = Work().with_patches([one, two])

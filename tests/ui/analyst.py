@@ -33,7 +33,7 @@ class Analyst:
         self.session, self.hits = self.window.session, self.window.hits
         self.grid, self.panes = self.window.results.grid, self.window.maps.panes
         self.session.noticed.connect(lambda notice: self.messages.append(notice.text))
-        self.window.show()
+        self.window.showNormal()
         self.window.resize(1366, 768)
         self._watch.start()
 

@@ -121,3 +121,24 @@ def test_no_two_actions_share_a_key_and_a_disabled_one_says_why(newcomer):
     keys = [action.shortcut().toString() for action in actions if not action.shortcut().isEmpty()]
     assert len(keys) == len(set(keys))
     assert not [a.text() for a in actions if not a.isEnabled() and a.tip in a.toolTip()]
+
+
+def test_the_map_follows_search_in_to_a_scene_out_of_sight(searcher):
+    searcher.press("Ctrl+2")
+    searcher.choose(searcher.window.asking.within, SAR)
+    searcher.wait()
+    assert [pane.scene.name for pane in searcher.panes if pane.isVisible()] == [SAR]
+
+
+def test_a_second_scene_under_an_open_panel_leaves_both_filling_their_panes(
+    newcomer, sample, weights
+):
+    newcomer.drop(sample.optical)
+    newcomer.wait()
+    newcomer.panel("Training")
+    newcomer.press("F")
+    newcomer.drop(sample.sar)
+    newcomer.wait()
+    for pane in newcomer.panes:
+        seen = pane.canvas.view.viewRect()
+        assert min(seen.width() / pane.scene.width, seen.height() / pane.scene.height) < 1.1

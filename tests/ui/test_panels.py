@@ -1,7 +1,8 @@
+import html
 import json
 
 import numpy as np
-from PySide6.QtWidgets import QLineEdit
+from PySide6.QtWidgets import QLabel, QLineEdit
 from ui.analyst import OPTICAL, SAR
 
 from rsretrieval_gui.core.shapes import Box
@@ -25,7 +26,7 @@ def test_the_threshold_makes_sites_that_are_checked_exported_and_kept(searcher, 
     searcher.answers.append(judge)
     searcher.click("Check a sample…")
     searcher.wait()
-    assert "0%" in sites.estimate.text()
+    assert "0%" in (estimate := sites.estimate.text())
     assert searcher.query.wrong == ()
 
     searcher.will_pick(tmp_path / "sites.geojson")
@@ -35,7 +36,17 @@ def test_the_threshold_makes_sites_that_are_checked_exported_and_kept(searcher, 
     assert summary.startswith(f"{len(features)} site")
 
     searcher.restart()
-    assert searcher.window.drawer.currentWidget().summary.text() == summary
+    sites = searcher.window.drawer.currentWidget()
+    assert (sites.summary.text(), sites.estimate.text()) == (summary, estimate)
+    searcher.will_pick("report.html")  # In the folder of the last export.
+    searcher.press("Ctrl+R")
+    searcher.wait()
+    report = html.unescape((tmp_path / "report.html").read_text("utf-8"))
+    assert estimate in report
+    assert f"a score of {searcher.window.layers.threshold[1]:.3f}" in report
+    sites.slider.setFocus()
+    searcher.press("PgUp")
+    assert sites.estimate.text() == ""
     searcher.panel("Sites")
     assert searcher.window.layers.scenes == searcher.window.layers.sites == {}
 
@@ -78,6 +89,7 @@ def test_codes_are_trained_used_and_shown_as_a_class_layer(trainer, example, sam
     trainer.click("Search with it")
     trainer.search(OPTICAL, example)
     assert trainer.query.method.codes == "centres-16"
+    assert any("centres-16 codes" in t.text() for t in trainer.window.results.findChildren(QLabel))
     assert sample.class_at(trainer.tiles[0].box) == "suburb"
     assert OPTICAL in trainer.window.layers.scenes
 
@@ -94,7 +106,7 @@ def test_cancelled_training_leaves_no_model(trainer):
 
 
 def test_methods_are_compared_and_saved(trainer, tmp_path):
-    trainer.panel("Evaluation")
+    table = trainer.panel("Evaluation").table
     trainer.click("Compare")
     trainer.wait()
     trainer.will_pick(tmp_path / "comparison.json")
@@ -102,3 +114,7 @@ def test_methods_are_compared_and_saved(trainer, tmp_path):
     trainer.wait()
     runs = json.loads((tmp_path / "comparison.json").read_text())["runs"]
     assert {run["codes"] for run in runs} == {"centres", "binary"}
+    rows = [table.topLevelItem(number) for number in range(table.topLevelItemCount())]
+    reports = [*runs, runs[0]["controls"]["features"]]
+    assert [row.text(1) for row in rows] == [f"{report['map']:.3f}" for report in reports]
+    assert rows[-1].text(0).startswith("no codes")

@@ -117,8 +117,7 @@ def test_nothing_of_one_project_shows_in_the_next(searcher, project, tmp_path):
     tiles, layers = searcher.tiles, searcher.window.layers
     searcher.press("M")
     searcher.panel("Sites")
-    (tmp_path / "empty").mkdir()
-    searcher.will_pick(tmp_path / "empty")
+    searcher.will_pick(tmp_path / "new")
     searcher.press("Ctrl+N")
     searcher.wait()
     assert searcher.button("Try the sample")

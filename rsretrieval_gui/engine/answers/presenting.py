@@ -42,7 +42,8 @@ def report_of(results: Results, heatmaps: bool, threshold: float | None) -> Step
             )
             for s in sites[:MOST_SITE_ROWS]
         ]
-        table = SiteTable(len(sites), total_area(sites), rows)
+        estimate = results.snapshot.work.estimate(results.query, results.matchers, threshold)
+        table = SiteTable(len(sites), total_area(sites), rows, threshold, estimate)
     scenes = [
         *(example.scene for example in results.examples),
         *map(results.scene, results.matchers),

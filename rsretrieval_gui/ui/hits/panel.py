@@ -132,9 +132,12 @@ class HitsPanel(QWidget):
             self._example.display(results.examples[0].scene, results.examples[0].box)
             self._summarise()
         else:
-            waiting = "Searching…" if session.is_running("search") else "No query yet"
+            asked = session.work.query.patches or session.work.query.image
+            waiting = "Searching…" if asked else "No query yet"
             self.summary.setText("No hits" if notes else waiting)
-            self._detail.setText("" if notes else "Drag a box round an example on the map.")
+            self._detail.setText(
+                "" if notes or asked else "Drag a box round an example on the map."
+            )
         scene = session.scenes.get(hit.tile.scene) if hit else None
         # With nothing to show it goes off, or the next click on a hit would cover the map.
         self.enlarge.setChecked(self.enlarge.isChecked() and scene is not None)
@@ -161,4 +164,5 @@ class HitsPanel(QWidget):
         marks = f"{len(query.relevant)} relevant, {len(query.wrong)} wrong"
         if not (query.relevant or query.wrong):
             marks = "Mark hits: R relevant, W wrong"
-        self._detail.setText("\n".join([marks, ", ".join(transfers)]).strip())
+        codes = [f"{name} codes"] if (name := results.query.method.codes) else []
+        self._detail.setText("\n".join([marks, ", ".join([*codes, *transfers])]).strip())

@@ -111,3 +111,10 @@ class Decorator:
         self.painter.setPen(WHITE)
         self.painter.drawText(bar.adjusted(0, -17, 0, 0), Qt.AlignmentFlag.AlignLeft, low)
         self.painter.drawText(bar.adjusted(0, -17, 0, 0), Qt.AlignmentFlag.AlignRight, high)
+
+    def key(self, colours: dict[str, QColor]) -> None:
+        """Each name on its colour, down the top right corner."""
+        step = self.painter.fontMetrics().height() + 3
+        for number, (name, colour) in enumerate(colours.items()):
+            corner = QPointF(self.screen.right() - 8, 8 + number * step)
+            tag(self.painter, corner, name, colour, right=True)

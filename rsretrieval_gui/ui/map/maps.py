@@ -35,6 +35,7 @@ class Maps(QSplitter):
         self.pictures = Pictures(self)
         self.panes = [Pane(session, hits, layers, self.pictures) for _ in range(2)]
         self._leader, self._following = self.panes[0], False
+        self._scope = session.work.query.scope
         self._flight = QVariantAnimation(
             self, duration=220, easingCurve=QEasingCurve(QEasingCurve.Type.OutCubic)
         )
@@ -49,10 +50,13 @@ class Maps(QSplitter):
             pane.canvas.drawn.connect(partial(self._drawn, pane))
             pane.canvas.pointed.connect(partial(self._point, pane))
             pane.canvas.view.sigRangeChanged.connect(partial(self._link, pane))
+            pane.canvas.view.sigResized.connect(self._refit)
         self.panes[1].hide()
         self.tools[Tool.QUERY_BOX].setChecked(True)
         session.closing.connect(self._empty)
         session.scenes_changed.connect(self._follow_scenes)
+        session.project_changed.connect(self._note_scope)
+        session.results_changed.connect(self._follow_scope)
         session.pyramids_changed.connect(self._reload)
         session.work_changed.connect(lambda: self.class_choice.offer(named(session.work.classes)))
         for signal in (session.work_changed, session.models_changed):  # Either holds offsets.
@@ -170,6 +174,19 @@ class Maps(QSplitter):
             action.allow(len(scenes) > 1, "Open a second scene to compare")
             action.setChecked(action.isChecked() and len(scenes) > 1)
 
+    def _note_scope(self) -> None:
+        self._scope = self._session.work.query.scope
+
+    def _follow_scope(self) -> None:
+        """When the search turns to scenes that are out of sight, show the best hit's."""
+        results = self._session.results
+        if results and results.query.scope != self._scope:
+            self._scope = results.query.scope
+            shown = {pane.scene.name for pane in self.panes if pane.scene and not pane.isHidden()}
+            found = [h.tile.scene for h in results.hits if h.tile.scene in self._session.scenes]
+            if found and shown.isdisjoint(found):
+                self.show_scene(found[0])
+
     def _partner(self, main: Scene) -> Scene | None:
         """The scene to show beside `main`: of another modality if there is one, and the nearest."""
         rest = [scene for scene in self._session.scenes.values() if scene.name != main.name]
@@ -239,6 +256,12 @@ class Maps(QSplitter):
         self._flight.stop()
         for pane in sorted(self.panes, key=lambda pane: pane is self._leader):
             pane.fit()
+
+    def _refit(self) -> None:
+        """A scene that was shown whole goes on filling its pane when that changes size."""
+        scene, view = self._leader.scene, self._leader.canvas.view
+        if scene and view.targetRect().contains(QRectF(*scene.box)):
+            self.fit()
 
     def _zoom(self, factor: float) -> None:
         self._leader.canvas.view.scaleBy((factor, factor))

@@ -21,6 +21,9 @@ from rsretrieval_gui.ui.parts import Choice, column, dressed, row
 from rsretrieval_gui.ui.pictures import Pictures
 from rsretrieval_gui.ui.session import Session
 
+STRONG_HITS, FAINTEST = 12, 0.2
+"""The boxes of later hits fade, down to this opacity, so that the imagery shows."""
+
 
 class Pane(QWidget):
     def __init__(self, session: Session, hits: Hits, layers: Layers, pictures: Pictures) -> None:
@@ -135,9 +138,11 @@ class Pane(QWidget):
                 draw.outline(
                     patch.patch.outline, colour, patch.class_name, dashed=True, grips=grips
                 )
-        for number, tile in reversed([] if layers.legend else hits):  # They would hide the sites.
-            colour = theme.MARKS.get(work.query.mark_of(tile) or "", theme.HIT)
-            draw.outline(tile.box.corners, colour, str(number + 1))
+        for number, tile in reversed([] if layers.scenes else hits):  # They would hide the layer.
+            mark = work.query.mark_of(tile)
+            painter.setOpacity(1 if mark else min(max(STRONG_HITS / (number + 1), FAINTEST), 1))
+            draw.outline(tile.box.corners, theme.MARKS.get(mark or "", theme.HIT), str(number + 1))
+        painter.setOpacity(1)
         if (hit := self._hits.current) and hit.tile.scene == scene.name:
             draw.outline(hit.tile.box.padded(2).corners, WHITE, width=3)
         for example in work.query.patches:
@@ -155,6 +160,8 @@ class Pane(QWidget):
         draw.scale_bar(scene.georef.pixel_size and scene.georef.pixel_size[0])
         if layers.legend:
             draw.legend(*layers.legend)
+        elif scene.name in layers.scenes:
+            draw.key({name: theme.class_colour(n) for n, name in enumerate(work.classes)})
 
     def _outline_here(self, patch: Patch) -> tuple[Point, ...]:
         source = self._session.scenes.get(patch.scene)

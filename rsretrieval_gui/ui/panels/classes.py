@@ -125,7 +125,9 @@ class ClassesPanel(Listing):
 
     def _export(self) -> None:
         patches = self._session.work.patches
-        if path := pick_target(self, "Export patches", "patches", (".geojson", ".gpkg")):
+        if path := pick_target(
+            self, self._session.export_folder, "Export patches", "patches", (".geojson", ".gpkg")
+        ):
             self._session.run(
                 lambda project: write_patches(path, patches, project.scenes, overwrite=True),
                 lambda _: self._session.done.emit(f"Wrote {path}"),

@@ -17,6 +17,8 @@ from PySide6.QtWidgets import (
     QPushButton,
     QScrollArea,
     QStackedWidget,
+    QTreeWidget,
+    QTreeWidgetItem,
     QWidget,
 )
 
@@ -25,7 +27,7 @@ from rsretrieval_gui.core.query import Method
 from rsretrieval_gui.core.steps import Steps
 from rsretrieval_gui.engine.choices import learners
 from rsretrieval_gui.engine.learning.evaluation import Report, Trial, evaluate
-from rsretrieval_gui.engine.learning.evaluation.plots import draw, save_plot
+from rsretrieval_gui.engine.learning.evaluation.plots import draw, figures, save_plot
 from rsretrieval_gui.engine.learning.training import labelled
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.ui.panels.examples import ExamplesChoice
@@ -61,7 +63,12 @@ class EvaluationPanel(QWidget):
         self._canvas, self._stack = FigureCanvasQTAgg(Figure(dpi=72)), QStackedWidget()
         self._stack.addWidget(self.message)
         self._plots = QScrollArea(widgetResizable=True)
-        self._plots.setWidget(self._canvas)
+        self.table = dressed(QTreeWidget(), rootIsDecorated=False)
+        self.table.setHeaderLabels(["Method", "mAP", "Precision at 10"])
+        self._canvas.setMinimumHeight(190)
+        page = QWidget()
+        page.setLayout(column(self.table, self._canvas))
+        self._plots.setWidget(page)
         self._stack.addWidget(self._plots)
         controls = column(
             self.examples,
@@ -99,7 +106,12 @@ class EvaluationPanel(QWidget):
         self._stack.setCurrentWidget(self.message)
 
     def _show(self, reports: list[Report]) -> None:
-        self.reports = reports
+        self.reports, rows = reports, figures(reports)
+        self.table.clear()
+        self.table.addTopLevelItems([QTreeWidgetItem(list(cells)) for cells in rows])
+        self.table.resizeColumnToContents(0)
+        heading = self.table.header().sizeHint().height() + 2 * self.table.frameWidth()
+        self.table.setFixedHeight(heading + len(rows) * self.table.sizeHintForRow(0))
         ink, paper = self.palette().text().color().name(), self.palette().base().color().name()
         inked = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color")
         style: dict[Any, str] = dict.fromkeys(inked, ink) | {"axes.facecolor": paper}
@@ -122,7 +134,11 @@ class EvaluationPanel(QWidget):
             return None
 
         if path := pick_target(
-            self, "Save the comparison", "evaluation", (".png", ".pdf", ".json")
+            self,
+            self._session.export_folder,
+            "Save the comparison",
+            "evaluation",
+            (".png", ".pdf", ".json"),
         ):
             done = self._session.done
             self._session.run(

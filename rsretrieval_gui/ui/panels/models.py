@@ -64,7 +64,11 @@ class ModelList(Listing):
             self._change(lambda project: project.import_model(path))
 
     def _save(self) -> None:
-        if (name := self.name) and (path := pick_target(self, "Export", "model", [".safetensors"])):
+        if (name := self.name) and (
+            path := pick_target(
+                self, self._session.export_folder, "Export", "model", [".safetensors"]
+            )
+        ):
             self._session.run(
                 lambda project: project.export_model(name, path, overwrite=True),
                 lambda _: self._session.done.emit(f"Wrote {path}"),

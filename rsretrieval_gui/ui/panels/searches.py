@@ -25,7 +25,9 @@ class SearchesPanel(Listing):
         work, icon, entries = self._session.work, qtawesome.icon("mdi6.magnify"), []
         for name, query in work.searches.items():
             marks = f"{len(query.relevant)} relevant, {len(query.wrong)} wrong"
-            entries.append(Entry(name, name, icon, f"{name}\n{marks}"))
+            only = ", ".join(query.scope.scenes)
+            limit = f"\nSearches only {only}, and no scene that is added later" * bool(only)
+            entries.append(Entry(name, name, icon, f"{name}\n{marks}{limit}"))
         self.fill(entries)
         self.view.clearSelection()
         self.select(work.open_search)
@@ -33,7 +35,7 @@ class SearchesPanel(Listing):
 
     def _save(self) -> None:
         work = self._session.work
-        hint = "Its name. Marks that you make from now on are saved with it too."
+        hint = "Its name. Later marks are saved with it too. Save again to keep other changes."
         if name := ask_text(self, "Save search", hint, work.open_search or ""):
             searches = work.searches | {name: work.query}
             self._session.edit("Save a search", replace(work, searches=searches, open_search=name))

@@ -4,12 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 import pyqtgraph as pg
+from msgspec.structs import replace
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QHideEvent, QPainterPath, QShowEvent
 from PySide6.QtWidgets import QPushButton, QSlider, QWidget
 
 from rsretrieval_gui.core.steps import Steps
 from rsretrieval_gui.core.surface import Surface
+from rsretrieval_gui.core.work import Check
 from rsretrieval_gui.engine.answers.audit import Audit
 from rsretrieval_gui.engine.answers.sites import (
     find_sites,
@@ -68,6 +70,7 @@ class SitesPanel(QWidget):
         self.slider.valueChanged.connect(lambda notch: self._cut(self._score_at(notch)))
         self._line.sigDragged.connect(lambda line: self._cut(line.value()))
         session.results_changed.connect(self._score)
+        session.work_changed.connect(self._show_estimate)
 
     def showEvent(self, _: QShowEvent) -> None:
         self._score()
@@ -128,7 +131,7 @@ class SitesPanel(QWidget):
         self._line.setValue(threshold)
         with QSignalBlocker(self.slider):
             self.slider.setValue(round(np.interp(threshold, scored.edges[[0, -1]], (0, NOTCHES))))
-        self.estimate.clear()
+        self._show_estimate()
 
         def show(found: tuple[int, float | None, dict[str, QPainterPath]]) -> None:
             count, area, paths = found
@@ -143,15 +146,23 @@ class SitesPanel(QWidget):
             purpose="sites",
         )
 
-    def _check(self) -> None:
-        def judge(audit: Audit) -> None:
-            if answers := ask_about(self, audit.tiles, self._session.scenes, self._pictures):
-                self.estimate.setText(str(audit.estimate(answers)))
+    def _show_estimate(self) -> None:
+        if self._scored and (chosen := self._layers.threshold):
+            results, work = self._scored.results, self._session.work
+            self.estimate.setText(work.estimate(results.query, results.matchers, chosen[1]))
 
-        if (scored := self._scored) and (chosen := self._layers.threshold):
-            self._session.run(
-                lambda _: Audit.draw(scored.layers, scored.results, chosen[1]), judge, urgent=True
-            )
+    def _check(self) -> None:
+        if not (scored := self._scored) or not (chosen := self._layers.threshold):
+            return
+        session, results, threshold = self._session, scored.results, float(chosen[1])
+
+        def judge(audit: Audit) -> None:
+            if answers := ask_about(self, audit.tiles, session.scenes, self._pictures):
+                estimate = str(audit.estimate(answers))
+                check = Check(results.query, tuple(results.matchers), threshold, estimate)
+                session.edit("Check a sample", replace(session.work, check=check))
+
+        session.run(lambda _: Audit.draw(scored.layers, results, threshold), judge, urgent=True)
 
 
 def _scoring(results: Results) -> Steps[_Scored]:

@@ -29,6 +29,16 @@ def label_of(report: Report, leaving_out: str = "") -> str:
     return " ".join(filter(None, words))
 
 
+def figures(reports: Sequence[Report]) -> list[tuple[str, str, str]]:
+    """Each method's name, mAP and precision at 10, then those of the search without codes."""
+    rows = {label_of(report): report for report in reports}
+    for report in reports:
+        if control := report.get("controls", {}).get("features"):
+            share = {key: report[key] for key in report.keys() & {"train_share"}}
+            rows[label_of({"codes": "no codes", **share})] = control
+    return [(name, f"{r['map']:.3f}", f"{r['precision_at_10']:.3f}") for name, r in rows.items()]
+
+
 def draw(figure: Figure, reports: Sequence[Report]) -> None:
     """The curves of every report, the confusion of the best, and mAP against what was varied."""
     figure.clear()
@@ -85,6 +95,7 @@ def _confusion(axes: Axes, report: Report) -> None:
     }
     axes.set_xticks(range(len(counts)), report["classes"], rotation=90, **text)
     axes.set_yticks(range(len(counts)), report["classes"], **text)
+    axes.set_title(label_of(report), fontsize="small", parse_math=False)
     axes.set(xlabel="class of the first hit", ylabel="class of the query")
 
 
