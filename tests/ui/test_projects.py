@@ -21,7 +21,7 @@ def offline(monkeypatch, tmp_path):
 
     monkeypatch.setattr("platformdirs.user_data_path", lambda *_, **__: tmp_path / "data")
     monkeypatch.setattr(weights_module, "_download", unreachable)
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: None)
 
 
 def test_the_demo_opens_with_hits_even_offline(newcomer, offline, monkeypatch):
