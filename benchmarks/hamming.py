@@ -5,8 +5,8 @@ from functools import partial
 
 import faiss
 import numpy as np
-from benchmarks.timing import Row, race
 
+from benchmarks.timing import Row, race
 from rsretrieval_gui.codes.hamming import THREADS, nearest
 
 MILLION = 1_000_000
