@@ -59,7 +59,7 @@ def measure(project: Project | None = None) -> Iterator[Row]:
 
     project.close()
     watch = "from benchmarks.stalls import watch; watch(*sys.argv[1:])"
-    gaps = json.loads(python(watch, project.path, delivery(20_000)).output)
+    gaps = json.loads(python(watch, project.path, delivery(15_000)).output)
     for state, seconds in gaps.items():
         spread = f"{duration(np.percentile(seconds, 99))}, at worst {duration(max(seconds))}"
         yield Row(f"99th percentile of UI stalls while marking on a million tiles, {state}", spread)

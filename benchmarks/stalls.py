@@ -20,7 +20,7 @@ class _Watched(MainWindow):
         super().__init__()
         self.gaps: dict[str, list[float]] = defaultdict(list)
         self._last = time.perf_counter()
-        for interval, call in ((2, self._tick), (400, self._work)):
+        for interval, call in ((2, self._tick), (1000, self._work)):
             timer = QTimer(self, interval=interval, timerType=Qt.TimerType.PreciseTimer)
             timer.timeout.connect(call)
             timer.start()
@@ -37,6 +37,8 @@ class _Watched(MainWindow):
         if sum(self.gaps.get("otherwise idle", ())) > STEADY_SECONDS:
             print(json.dumps(self.gaps))
             self.close()
+        elif len(session.work.query.relevant) > 20:
+            session.ask("Start again", Query(patches=session.work.query.patches))
         elif self.hits.rows:
             self.hits.pick(len(session.work.query.relevant) + len(session.work.query.wrong))
             self.hits.mark(

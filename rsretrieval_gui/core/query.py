@@ -1,5 +1,6 @@
 """What the analyst asks for."""
 
+from functools import cached_property
 from typing import Annotated, Literal, Self
 
 from msgspec import Meta, Struct
@@ -38,7 +39,7 @@ class Scope(Struct, frozen=True, kw_only=True, omit_defaults=True):
     area: Patch | None = None
 
 
-class Query(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Query(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=True):
     """Examples, either drawn patches or an image file, and the marks made on their hits."""
 
     patches: tuple[Patch, ...] = ()
@@ -52,8 +53,12 @@ class Query(Struct, frozen=True, kw_only=True, omit_defaults=True):
     top: Annotated[int, Meta(gt=0)] | None = None
     """How many hits. By default `DEFAULT_TOP`, besides those marked relevant."""
 
+    @cached_property
+    def _marks(self) -> dict[Tile, Mark]:
+        return {**dict.fromkeys(self.wrong, "wrong"), **dict.fromkeys(self.relevant, "relevant")}
+
     def mark_of(self, tile: Tile) -> Mark | None:
-        return "relevant" if tile in self.relevant else "wrong" if tile in self.wrong else None
+        return self._marks.get(tile)
 
     def marked(self, mark: Mark | None, *tiles: Tile) -> Self:
         """This query with `tiles` given `mark`, or with their marks cleared."""

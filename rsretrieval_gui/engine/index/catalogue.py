@@ -52,7 +52,7 @@ class Catalogue:
         self.extractor, self.tiling, self.root, self.device = extractor, tiling, root, device
         self.indexes: dict[str, SceneIndex] = {}
         self._reduced: dict[tuple[str, float], SceneIndex] = {}
-        self.remembered: LRUCache[Hashable, Any] = LRUCache(2048)
+        self.remembered: LRUCache[Hashable, Any] = LRUCache(8192)
         """Costly results that depend only on pixels and the extractor."""
         self._model: Model | None = None
         self._loading = False

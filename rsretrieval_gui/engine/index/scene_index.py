@@ -88,7 +88,8 @@ class SceneIndex:
             yield shard
 
     def holds(self, window: Box) -> bool:
-        return not any(shard.intersection(window) for shard in self.missing)
+        whole = len(self.stored) == len(self.shards)
+        return whole or not any(shard.intersection(window) for shard in self.missing)
 
     def pieces(self, windows: Ints | Floats) -> Iterator[Piece]:
         """The stored shards under any of `windows`."""

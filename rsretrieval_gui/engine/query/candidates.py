@@ -1,11 +1,13 @@
 """The best windows of a group of scenes: all of them scored, or a shortlist."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from rsretrieval_gui.codes.hamming import THREADS
 from rsretrieval_gui.core.arrays import Floats, Ints, unit
 from rsretrieval_gui.core.grid import Lattice
 from rsretrieval_gui.engine.index.catalogue import Catalogue
@@ -96,22 +98,29 @@ def _shortlisted(
     index, lattice = max(lattices.items(), key=lambda item: item[0].tiles.size)
     size, tile = np.array(lattice[2:]), np.array(index.tiles[2:])
     estimated, cells = (size >= tile).all(), size.prod()
+    # Reaching a window at all costs as much as reading six cells.
     reads = (
-        ESTIMATED_CELLS / (2 * size / tile - 1).prod() if estimated else 2 * POOLED_CELLS / cells
+        ESTIMATED_CELLS / (2 * size / tile - 1).prod() if estimated else POOLED_CELLS / (cells + 6)
     )
     length = max(count, min(int(reads), SHORTLIST * count))
     listed = shortlist(codebook, lattices, _probes(matcher, codebook), length, gpu)
     measure: Measure = partial(estimate, codebook) if estimated else SceneIndex.vectors
-    parts = [
-        _scored(place, listed[index], matcher, limits, measure)
-        for place, index in enumerate(lattices)
-        if index in listed
-    ]
+
+    def scored(chosen: dict[int, Ints], measure: Measure) -> list[Candidates]:
+        # Most of the time goes on page faults and a kernel, neither of which holds the GIL.
+        with ThreadPoolExecutor(THREADS, "score") as pool:
+            return list(
+                pool.map(lambda at: _scored(at, chosen[at], matcher, limits, measure), chosen)
+            )
+
+    parts = scored(
+        {at: listed[index] for at, index in enumerate(lattices) if index in listed}, measure
+    )
     if parts and estimated and (size != tile).any():
         found = Candidates.joined(parts)
         best, rest = np.split(np.argsort(-found.merit), [POOLED_CELLS // cells])
         scenes, windows = found.scenes[best], found.windows[best]
-        parts = [_scored(at, windows[scenes == at], matcher, limits) for at in np.unique(scenes)]
+        parts = scored({at: windows[scenes == at] for at in np.unique(scenes)}, SceneIndex.vectors)
         parts.append(found.rows(rest[:count]))
     return listed, parts
 

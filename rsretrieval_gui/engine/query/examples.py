@@ -97,14 +97,19 @@ def vector_of(
         and bool(scene.chips) == bool(chip_size)
         and same_scale(index.resolution, resolution)
     )
-    if index and stored:
-        runs = index.grid.runs(example.patch.outline)
-        mean, area = pool(index.pieces(runs), runs, extractor.channels, merge=True)
-        stored = index.holds(index.grid.window(box))  # Only now: pooling may have found damage.
-    if not stored:
+    found = None  # Either way it is remembered, since every search asks again for each mark.
+    if index and stored and index.holds(window := index.grid.window(box)):
+        if (index, example.patch) not in catalogue.remembered:
+            runs = index.grid.runs(example.patch.outline)
+            pooled = pool(index.pieces(runs), runs, extractor.channels, merge=True)
+            if index.holds(window):  # Pooling may have found damage.
+                catalogue.remembered[index, example.patch] = pooled
+        found = catalogue.remembered.get((index, example.patch))
+    if found is None:
         if (key := (example, resolution, chip_size)) not in catalogue.remembered:
             catalogue.remembered[key] = _extract(catalogue, *key)
-        mean, area = catalogue.remembered[key]
+        found = catalogue.remembered[key]
+    mean, area = found
     if area[0] <= 0:
         raise EmptyPatchError(f"The patch at {box} on {scene.name} holds no data.")
     return extractor.vectors(mean)[0]
