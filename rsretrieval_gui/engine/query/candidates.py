@@ -1,13 +1,11 @@
 """The best windows of a group of scenes: all of them scored, or a shortlist."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from rsretrieval_gui.codes.hamming import THREADS
 from rsretrieval_gui.core.arrays import Floats, Ints, unit
 from rsretrieval_gui.core.grid import Lattice
 from rsretrieval_gui.engine.index.catalogue import Catalogue
@@ -107,11 +105,7 @@ def _shortlisted(
     measure: Measure = partial(estimate, codebook) if estimated else SceneIndex.vectors
 
     def scored(chosen: dict[int, Ints], measure: Measure) -> list[Candidates]:
-        # Most of the time goes on page faults and a kernel, neither of which holds the GIL.
-        with ThreadPoolExecutor(THREADS, "score") as pool:
-            return list(
-                pool.map(lambda at: _scored(at, chosen[at], matcher, limits, measure), chosen)
-            )
+        return [_scored(at, windows, matcher, limits, measure) for at, windows in chosen.items()]
 
     parts = scored(
         {at: listed[index] for at, index in enumerate(lattices) if index in listed}, measure
