@@ -18,11 +18,14 @@ from rsretrieval_gui.cli.console import (
 )
 from rsretrieval_gui.core.query import Method, Metric
 from rsretrieval_gui.export.targets import require_free
+from rsretrieval_gui.features.extractor import DEFAULT_EXTRACTOR
 
 
 def evaluate(
     source: Annotated[str, typer.Argument(metavar="SOURCE", help="A labelled folder, or a scene.")],
-    features: Annotated[str, typer.Option(help="An extractor, or one to train.")] = "mobilenet",
+    features: Annotated[
+        str, typer.Option(help="An extractor, or one to train.")
+    ] = DEFAULT_EXTRACTOR,
     rounds: Annotated[int, typer.Option(min=0, help="Rounds of feedback.")] = 0,
     feedback: Annotated[str, typer.Option(help="learned, average, rocchio or none.")] = "learned",
     codes: Annotated[

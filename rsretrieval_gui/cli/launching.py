@@ -9,6 +9,7 @@ import typer
 from rsretrieval_gui.cli.console import Json, Overwrite, say, show, with_progress
 from rsretrieval_gui.core.display import has_display
 from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.features.extractor import DEFAULT_EXTRACTOR
 
 
 def window(
@@ -64,7 +65,7 @@ def weights(
     folder: Annotated[
         Path | None, typer.Argument(help="A folder that holds them, on a machine with no network.")
     ] = None,
-    features: Annotated[str, typer.Option(help="Whose weights.")] = "mobilenet",
+    features: Annotated[str, typer.Option(help="Whose weights.")] = DEFAULT_EXTRACTOR,
 ) -> None:
     """Fetch a network's weights, or take them from a folder, for all later runs."""
     from rsretrieval_gui.engine.choices import weights_of

@@ -103,18 +103,16 @@ def _shortlisted(
     length = max(count, min(int(reads), SHORTLIST * count))
     listed = shortlist(codebook, lattices, _probes(matcher, codebook), length, gpu)
     measure: Measure = partial(estimate, codebook) if estimated else SceneIndex.vectors
-
-    def scored(chosen: dict[int, Ints], measure: Measure) -> list[Candidates]:
-        return [_scored(at, windows, matcher, limits, measure) for at, windows in chosen.items()]
-
-    parts = scored(
-        {at: listed[index] for at, index in enumerate(lattices) if index in listed}, measure
-    )
+    parts = [
+        _scored(place, listed[index], matcher, limits, measure)
+        for place, index in enumerate(lattices)
+        if index in listed
+    ]
     if parts and estimated and (size != tile).any():
         found = Candidates.joined(parts)
         best, rest = np.split(np.argsort(-found.merit), [POOLED_CELLS // cells])
         scenes, windows = found.scenes[best], found.windows[best]
-        parts = scored({at: windows[scenes == at] for at in np.unique(scenes)}, SceneIndex.vectors)
+        parts = [_scored(at, windows[scenes == at], matcher, limits) for at in np.unique(scenes)]
         parts.append(found.rows(rest[:count]))
     return listed, parts
 
