@@ -146,7 +146,7 @@ def _open_local(path: str, depth: int = 0) -> Dataset:
         raise RetrievalError(f"Could not open {path}: it refers to itself.")
 
     def vet(names: Iterable[str]) -> None:
-        for name in names:
+        for name in dict.fromkeys(names):  # A VRT names each file once for each band.
             if "://" in name or not exists(name):
                 raise RetrievalError(
                     f"Could not open {path}: it needs {name}, which is not a file on this machine."

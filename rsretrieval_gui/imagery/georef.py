@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from rsretrieval_gui.core.arrays import Floats
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box
-from rsretrieval_gui.imagery.gdal import Dataset, load_rasterio, open_dataset, tiles_of
+from rsretrieval_gui.imagery.gdal import Dataset, load_rasterio, open_dataset, reading, tiles_of
 
 WGS84 = "EPSG:4326"
 MAX_CONTROL_POINTS = 600
@@ -92,6 +92,11 @@ class Georef(Struct, frozen=True, omit_defaults=True):
         lon, lat = self.to_lonlat(steps + self.centre).T
         across, down = Geod(ellps="WGS84").inv(lon[:2], lat[:2], lon[2:], lat[2:])[2].tolist()
         return replace(self, pixel_size=(across, down))
+
+
+def georef_of(path: str, part: int | None = None) -> Georef:
+    with reading(path), closing(open_dataset(path, part)) as dataset:
+        return read_georef(dataset)[0]
 
 
 def read_georef(dataset: Dataset) -> tuple[Georef, tuple[str, ...]]:

@@ -29,7 +29,7 @@ def guess_kind(values: Values, windows: list[Values], roles: list[str], clues: s
         return "sar" if radar else "optical"
     if len(roles) > 4 or not values.size:
         return "optical"
-    if is_iq(values) or in_decibels(values):
+    if is_iq(values) or _in_decibels(values):
         return "sar"
     if len(roles) == 1 and _is_thematic(values, windows):
         return "other"
@@ -49,7 +49,7 @@ def is_iq(values: Values) -> bool:
     return bool(centred.all() and np.allclose(spread[::2], spread[1::2], rtol=0.2, atol=0))
 
 
-def in_decibels(values: Values) -> bool:
+def _in_decibels(values: Values) -> bool:
     low, middle = np.percentile(values[0], [2, 50])
     return bool(values.dtype.kind == "f" and -70 < low < -3 and middle < 0)
 

@@ -7,11 +7,23 @@ import tarfile
 import zipfile
 import zlib
 from pathlib import Path
+from typing import NamedTuple
 
 from rsretrieval_gui.core.errors import RetrievalError
 
 ARCHIVE = re.compile(r"\.(zip|tar|tgz|tar\.gz)$", re.IGNORECASE)
 JUNK = re.compile(r"\.|__MACOSX$|Thumbs\.db$|desktop\.ini$", re.IGNORECASE)
+
+
+class Entry(NamedTuple):
+    size: int
+    """In bytes."""
+    modified: int
+    """In nanoseconds."""
+
+
+Listing = dict[str, Entry]
+"""The files under a folder, by relative POSIX path."""
 
 
 def is_url(path: str) -> bool:
@@ -34,9 +46,9 @@ def on_disk(path: str) -> Path:
     return next(archives, Path(path))
 
 
-def walk(folder: str, *, deep: bool = True) -> dict[str, int]:
-    """The size in bytes of each file under `folder`, by relative POSIX path, less hidden files."""
-    sizes = {}
+def walk(folder: str) -> Listing:
+    """Leaves out hidden files."""
+    listing = {}
     pending, seen = [""], set()
     while pending:
         prefix = pending.pop()
@@ -49,10 +61,11 @@ def walk(folder: str, *, deep: bool = True) -> dict[str, int]:
                 if JUNK.match(entry.name):
                     continue
                 if entry.is_file():
-                    sizes[prefix + entry.name] = entry.stat().st_size
-                elif deep and entry.is_dir() and os.access(entry, os.R_OK | os.X_OK):
+                    stat = entry.stat()
+                    listing[prefix + entry.name] = Entry(stat.st_size, stat.st_mtime_ns)
+                elif entry.is_dir() and os.access(entry, os.R_OK | os.X_OK):
                     pending.append(f"{prefix}{entry.name}/")
-    return sizes
+    return listing
 
 
 def exists(path: str) -> bool:

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Collection
-from contextlib import closing
 from typing import Annotated, Literal, Self
 
 import msgspec
@@ -11,8 +10,7 @@ from msgspec.structs import replace
 
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box, Point
-from rsretrieval_gui.imagery.gdal import open_dataset, reading
-from rsretrieval_gui.imagery.georef import Georef, read_georef
+from rsretrieval_gui.imagery.georef import Georef, georef_of
 from rsretrieval_gui.imagery.paths import resolve
 from rsretrieval_gui.imagery.raster import Missing
 from rsretrieval_gui.imagery.scaling import Scaling
@@ -67,7 +65,8 @@ class Stamp(Struct, frozen=True, omit_defaults=True):
     sidecars: str = ""
     """A hash of the files beside them that may say where the scene lies."""
     sampled: tuple[tuple[str, int], ...] = ()
-    """For each file too large to hash whole: a hash of its path and inode, and its mtime in ns."""
+    """For each file too large to hash whole: a hash of its path and inode, and its mtime in ns.
+    A folder of chips counts as one such file, with a hash of its chips' mtimes."""
     edition: str = ""
     """Tells apart states of the scene that share `content` but can't share an index."""
 
@@ -140,7 +139,6 @@ class Scene(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """A chip's georeferencing, in that file's own pixels; none if it can't be read."""
         path = self.chip_path(index)
         try:
-            with reading(path), closing(open_dataset(path)) as dataset:
-                return read_georef(dataset)[0]
+            return georef_of(path)
         except RetrievalError:
             return Georef()

@@ -3,16 +3,15 @@
 import hashlib
 import math
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
 from msgspec.structs import replace
 
 from rsretrieval_gui.core.errors import RetrievalError
-from rsretrieval_gui.imagery.gdal import open_dataset, reading
-from rsretrieval_gui.imagery.georef import Georef, read_georef
-from rsretrieval_gui.imagery.paths import is_url, on_disk, relative_to, resolve, walk
+from rsretrieval_gui.imagery.georef import georef_of
+from rsretrieval_gui.imagery.paths import Listing, is_url, on_disk, relative_to, resolve, walk
 from rsretrieval_gui.imagery.scene import Chips, Scene, Stamp
 from rsretrieval_gui.imagery.sources import is_chip_file, spread
 
@@ -29,16 +28,17 @@ def check_source(scene: Scene) -> Literal["ok", "missing", "changed"]:
     old = scene.stamp
     try:
         if scene.chips:
-            if not (sizes := walk(scene.path)):
+            if not (listing := walk(scene.path)):
                 return "missing"
-            return "ok" if _hash_chips(scene.path, sizes) == old.content else "changed"
+            now = stamp_chips(scene.path, listing, scene.chips)
+            return "ok" if now.content == old.content and not _edited(old, now) else "changed"
         now = _restamp(old, scene.path, scene.layers)
         if now.times != old.times and (
             _edited(old, now) or _hash_content(_files(old, scene.path)) != old.content
         ):
             return "changed"
         # Other programs write statistics into a sidecar without moving the scene.
-        return "ok" if now.sidecars == old.sidecars or _georef(scene) == scene.georef else "changed"
+        return "changed" if now.sidecars != old.sidecars and _moved(scene) else "ok"
     except OSError:
         return "missing"
     except RetrievalError:
@@ -47,17 +47,18 @@ def check_source(scene: Scene) -> Literal["ok", "missing", "changed"]:
 
 def restamped(scene: Scene) -> Scene:
     """An unchanged scene with its files' present times, so that a copy is not hashed again."""
-    if not scene.stamp.files:
-        return scene
-    try:
-        return replace(scene, stamp=_restamp(scene.stamp, scene.path, scene.layers))
-    except OSError:
-        return scene
+    with suppress(OSError):
+        if scene.chips:
+            sampled = _chip_times(scene.path, walk(scene.path))
+            return replace(scene, stamp=replace(scene.stamp, sampled=sampled))
+        if scene.stamp.files:
+            return replace(scene, stamp=_restamp(scene.stamp, scene.path, scene.layers))
+    return scene
 
 
 def succeeding(old: Scene, new: Scene) -> Stamp:
     """The stamp of `new`, whose edition is that of `old` only if their index is the same."""
-    if new.chips or new.stamp.content != old.stamp.content:
+    if new.chips != old.chips or new.stamp.content != old.stamp.content:
         return new.stamp
     edition = old.stamp.edition
     if _edited(old.stamp, new.stamp) or not _same_pixel_size(old, new):
@@ -76,10 +77,11 @@ def stamp_files(path: str, layers: Sequence[str], parts: Sequence[str]) -> Stamp
     return _restamp(Stamp(names, _hash_content(files), ""), path, layers)
 
 
-def stamp_chips(folder: str, sizes: dict[str, int], chips: Chips) -> Stamp:
+def stamp_chips(folder: str, listing: Listing, chips: Chips) -> Stamp:
     """The same files lie in other slots on a sheet that has grown than on a new one."""
     slots = chips.files, chips.size, chips.columns
-    return Stamp((), _hash_chips(folder, sizes), "", edition=hash_text(str(slots)))
+    content, sampled = _hash_chips(folder, listing), _chip_times(folder, listing)
+    return Stamp((), content, "", sampled=sampled, edition=hash_text(str(slots)))
 
 
 def hash_text(text: str) -> str:
@@ -96,9 +98,9 @@ def _restamp(stamp: Stamp, path: str, layers: Sequence[str]) -> Stamp:
     stats = [file.stat() for file in files]
     times = [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]
     sampled = tuple(
-        (hash_text(f"{file} {stat.st_ino}"), stat.st_mtime_ns)
+        (_identity(file), stat.st_mtime_ns)
         for file, stat in zip(files, stats, strict=True)
-        if stat.st_size > _pieces(files) * PIECE_BYTES
+        if stat.st_size > _pieces(len(files)) * PIECE_BYTES
     )
     sidecars = _sidecars(resolve(path, layers[0]))
     beside = _hash_content(sidecars) if sidecars else ""
@@ -121,10 +123,8 @@ def _sidecars(layer: str) -> list[Path]:
     return [sidecar for name in names if (sidecar := file.with_name(name)).is_file()]
 
 
-def _georef(scene: Scene) -> Georef:
-    path = resolve(scene.path, scene.layers[0])
-    with reading(path), closing(open_dataset(path, scene.part)) as dataset:
-        return read_georef(dataset)[0]
+def _moved(scene: Scene) -> bool:
+    return georef_of(resolve(scene.path, scene.layers[0]), scene.part) != scene.georef
 
 
 def _same_pixel_size(old: Scene, new: Scene) -> bool:
@@ -134,16 +134,31 @@ def _same_pixel_size(old: Scene, new: Scene) -> bool:
     return all(math.isclose(a, b, rel_tol=tolerance) for a, b in zip(*sizes, strict=True))
 
 
-def _hash_chips(folder: str, sizes: dict[str, int]) -> str:
+def _hash_chips(folder: str, listing: Listing) -> str:
     """Covers the name and size of every image in a folder, and the bytes of a spread of them."""
-    names = sorted(filter(is_chip_file, sizes))
-    listing = "".join(f"{name} {sizes[name]}\n" for name in names)
+    names = sorted(filter(is_chip_file, listing))
+    sizes = "".join(f"{name} {listing[name].size}\n" for name in names)
     content = _hash_content([Path(folder, name) for name in spread(names, HASHED_FILES)])
-    return hash_text(listing + content)
+    return hash_text(sizes + content)
 
 
-def _pieces(files: list[Path]) -> int:
-    return max(2, HASHED_BYTES // PIECE_BYTES // len(files))
+def _chip_times(folder: str, listing: Listing) -> tuple[tuple[str, int], ...]:
+    """The folder as one sampled file, whose time stands for all chips that are not hashed whole."""
+    names = sorted(filter(is_chip_file, listing))
+    hashed = spread(names, HASHED_FILES)
+    whole = {name for name in hashed if listing[name].size <= _pieces(len(hashed)) * PIECE_BYTES}
+    times = [listing[name].modified for name in names if name not in whole]
+    return ((_identity(Path(folder)), int(hash_text(str(times))[:15], 16)),)
+
+
+def _identity(path: Path) -> str:
+    """Differs for a copy, whose times say nothing."""
+    return hash_text(f"{path} {path.stat().st_ino}")
+
+
+def _pieces(files: int) -> int:
+    """How many pieces are hashed of each of so many files."""
+    return max(2, HASHED_BYTES // PIECE_BYTES // files)
 
 
 def _hash_content(files: list[Path]) -> str:
@@ -152,7 +167,7 @@ def _hash_content(files: list[Path]) -> str:
         size = path.stat().st_size
         digest.update(size.to_bytes(8))
         with path.open("rb") as file:
-            for start in spread(range(0, size, PIECE_BYTES), _pieces(files)):
+            for start in spread(range(0, size, PIECE_BYTES), _pieces(len(files))):
                 file.seek(start)
                 digest.update(file.read(PIECE_BYTES))
     return digest.hexdigest()[:32]

@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import msgspec
@@ -7,7 +8,8 @@ from PIL import Image
 from rasterio import Affine
 
 from rsretrieval_gui.core.errors import RetrievalError
-from rsretrieval_gui.imagery import Reader, Scene, check_source, describe, discover
+from rsretrieval_gui.core.steps import run
+from rsretrieval_gui.imagery import Reader, Scene, check_source, describe, discover, stamps
 
 
 @pytest.fixture
@@ -99,3 +101,36 @@ def test_a_folder_may_move_but_not_change(chips, tmp_path):
     assert (check_source(scene), check_source(moved)) == ("missing", "ok")
     shutil.copy(tmp_path / "moved/a/00.jpg", tmp_path / "moved/a/new.jpg")
     assert check_source(moved) == "changed"
+
+
+@pytest.fixture
+def bitmaps(tmp_path, monkeypatch):
+    """Chips of one size, of which only the first and the last are hashed."""
+    monkeypatch.setattr(stamps, "HASHED_FILES", 2)
+    (tmp_path / "bitmaps").mkdir()
+    for index in range(16):
+        Image.new("L", (32, 32), index).save(tmp_path / "bitmaps" / f"{index:02}.bmp")
+    return tmp_path / "bitmaps"
+
+
+def test_an_edit_to_a_chip_that_is_not_hashed_is_a_change(bitmaps, new_project, tint):
+    project = new_project(bitmaps, features=tint)
+    fingerprints = {project.scene("bitmaps").fingerprint}
+    for level in (100, 200):
+        Image.new("L", (32, 32), level).save(bitmaps / "07.bmp")
+        assert "indexed again" in run(project.index()).notes[0]
+        fingerprints.add(project.scene("bitmaps").fingerprint)
+    assert len(fingerprints) == 3
+    os.utime(bitmaps / "00.bmp", (1e9, 1e9))
+    assert not run(project.index()).notes
+
+
+def test_a_copy_of_chips_keeps_its_index_and_is_then_watched(bitmaps, new_project, tint, tmp_path):
+    project = new_project(bitmaps, features=tint)
+    fingerprint = project.scene("bitmaps").fingerprint
+    copy = shutil.copytree(bitmaps, tmp_path / "copy", copy_function=shutil.copyfile)
+    project.relocate("bitmaps", copy)
+    assert not run(project.index()).notes
+    assert project.scene("bitmaps").fingerprint == fingerprint
+    Image.new("L", (32, 32), 100).save(copy / "07.bmp")
+    assert check_source(project.scene("bitmaps")) == "changed"
