@@ -1,5 +1,6 @@
 """Pretrained weights: fetched once from the Hugging Face hub, or taken from the user's folder."""
 
+import errno
 import hashlib
 import io
 import shutil
@@ -19,6 +20,7 @@ T = TypeVar("T")
 FILE_NAME = "model.safetensors"
 BUGS = TypeError, AttributeError, NameError
 """Never the network's fault. Its own errors have no common base, and vary by transport."""
+DISK_ERRORS = errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS
 
 
 class Weights(NamedTuple):
@@ -76,7 +78,10 @@ class Weights(NamedTuple):
         except BUGS:
             raise
         except Exception as error:  # The hub's client raises its own errors and its transport's.
-            raise self._unavailable("the Hugging Face hub could not be reached") from error
+            cause = "the Hugging Face hub could not be reached"
+            if isinstance(error, OSError) and error.errno in DISK_ERRORS:
+                cause = f"the hub's cache folder can't take them ({error.strerror})"
+            raise self._unavailable(cause) from error
         if not self._matches(path):
             raise self._unavailable("the file on the hub is not the one that this release uses")
         return path
@@ -110,6 +115,7 @@ def _download(weights: Weights) -> Steps[Path]:
         f"timm/{weights.name}",
         FILE_NAME,
         revision=weights.revision,
+        force_download=True,  # Or a damaged file in the hub's cache would be handed back for ever.
         tqdm_class=SilentBar,
     )
     return Path((yield from _in_background(download, received)))
