@@ -34,11 +34,6 @@ class Gallery(NamedTuple):
     """Whether the hits' pictures are tinted, and so need a legend."""
 
 
-def picture(pixels: Pixels) -> Image.Image:
-    """As RGBA, transparent where there is no data."""
-    return Image.fromarray(np.dstack([*pixels.rgb, pixels.valid * np.uint8(255)]))
-
-
 def spotlit(pixels: Pixels, box: Box, patch: Patch) -> Pixels:
     """A picture of `box`, darkened outside `patch`."""
     rows, cols = pixels.valid.shape

@@ -13,9 +13,8 @@ from rsretrieval_gui.core.surface import Surface
 
 def colour_map(values: Floats) -> Bytes:
     """Values from 0 to 1 as (..., 4) RGBA in viridis. NaN is transparent."""
-    colours = _viridis()[np.rint(np.nan_to_num(values).clip(0, 1) * 255).astype(np.uint8)]
-    colours[np.isnan(values)] = 0
-    return colours
+    levels = np.where(np.isnan(values), 256, np.rint(values.clip(0, 1) * 255))
+    return _viridis().take(levels.astype(np.intp), axis=0)
 
 
 def overlay(pixels: Pixels, box: Box, surface: Surface, opacity: float) -> Pixels:
@@ -27,7 +26,7 @@ def overlay(pixels: Pixels, box: Box, surface: Surface, opacity: float) -> Pixel
         for plane in (np.where(known, surface.values, 0), known.astype(np.float32))
     )
     colours = colour_map(heat / np.where(weight > 0.5, weight, np.nan)).transpose(2, 0, 1)
-    share = opacity * (colours[3] > 0) * pixels.valid
+    share = np.float32(opacity) * ((colours[3] > 0) & pixels.valid)
     blend = pixels.rgb * (1 - share) + colours[:3] * share
     return Pixels(np.rint(blend).astype(np.uint8), pixels.valid)
 
@@ -47,7 +46,7 @@ def _enlarged(plane: Floats, span: Box, box: Box, shape: tuple[int, ...]) -> Flo
 
 @cache
 def _viridis() -> Bytes:
-    """Read from pyqtgraph's files, since importing pyqtgraph would load Qt."""
+    """256 colours, then a clear one. Importing pyqtgraph for them would load Qt."""
     table = distribution("pyqtgraph").locate_file("pyqtgraph/colors/maps/viridis.csv")
     rgb = np.loadtxt(str(table), delimiter=",", comments=";", encoding="utf-8")
-    return np.rint(np.c_[rgb, np.ones(len(rgb))] * 255).astype(np.uint8)
+    return np.rint(np.r_[np.c_[rgb, np.ones(256)], np.zeros((1, 4))] * 255).astype(np.uint8)

@@ -11,9 +11,10 @@ from PIL import Image, ImageDraw, ImageOps
 from rsretrieval_gui.core.files import writing
 from rsretrieval_gui.core.query import Mark
 from rsretrieval_gui.core.steps import Progress, Steps
-from rsretrieval_gui.export.cards import SIDE, Card, Gallery, picture
+from rsretrieval_gui.export.cards import SIDE, Card, Gallery
 from rsretrieval_gui.export.colours import colour_map
 from rsretrieval_gui.export.lettering import Lettering
+from rsretrieval_gui.imagery.pictures import as_image
 
 MARGIN, GAP, HEADER, CAPTION, EXAMPLE, BADGE = 56, 16, 226, 78, 176, 36
 EXAMPLES_SHOWN = 3
@@ -119,7 +120,7 @@ def _draw_card(sheet: Image.Image, x: int, y: int, card: Card) -> None:
 
 
 def _paste(sheet: Image.Image, x: int, y: int, card: Card, side: int) -> None:
-    tile = ImageOps.pad(picture(card.pixels), (side, side))
+    tile = ImageOps.pad(as_image(card.pixels), (side, side))
     sheet.paste(FAINT, (x, y, x + side, y + side))
     sheet.paste(tile, (x, y), tile)
 

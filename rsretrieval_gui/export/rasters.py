@@ -9,9 +9,9 @@ from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.core.surface import Surface
 from rsretrieval_gui.export.footprints import frame_of
-from rsretrieval_gui.imagery import Georef, Reader, Scene, write_geotiff
+from rsretrieval_gui.imagery import Georef, Reader, Scene
 from rsretrieval_gui.imagery.georef import WGS84, ControlPoint
-from rsretrieval_gui.imagery.geotiff import sparse_geotiff
+from rsretrieval_gui.imagery.geotiff import sparse_geotiff, write_cog, write_geotiff
 
 PIECE_SIDE = 2048
 CONTROL_GRID = 5
@@ -27,7 +27,7 @@ def write_chip(path: Path, reader: Reader, box: Box, tags: Mapping[str, str]) ->
         with reader.raster() as raster:
             count = len(raster.bands) - (scene.missing.mask == "alpha")
             values, valid = raster.read(range(1, count + 1), scene.missing, box)
-    write_geotiff(path, values, _placed(*frame_of(scene, box)), valid=valid, tags=tags)
+    write_geotiff(path, values, valid, _placed(*frame_of(scene, box)), tags)
 
 
 def write_geomosaic(path: Path, scene: Scene, boxes: Sequence[Box]) -> Steps[None]:
@@ -47,8 +47,7 @@ def write_scores(path: Path, scene: Scene, layer: Surface) -> None:
     rows, cols = layer.values.shape
     scale = layer.box.width / cols, layer.box.height / rows
     georef = _placed(*frame_of(scene, layer.box), scale)
-    values = layer.values[None].astype(np.float32)
-    write_geotiff(path, values, georef, nodata=np.nan, tags={"SCENE": scene.name}, cog=True)
+    write_cog(path, layer.values, georef, {"SCENE": scene.name})
 
 
 def _placed(georef: Georef, box: Box, scale: tuple[float, float] = (1, 1)) -> Georef:

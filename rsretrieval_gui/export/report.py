@@ -17,9 +17,10 @@ from rsretrieval_gui.core.files import writing
 from rsretrieval_gui.core.positions import format_position
 from rsretrieval_gui.core.query import Mark
 from rsretrieval_gui.core.shapes import Patch
-from rsretrieval_gui.export.cards import Gallery, counted, picture
+from rsretrieval_gui.export.cards import Gallery, counted
 from rsretrieval_gui.export.colours import colour_map
 from rsretrieval_gui.imagery import Scene
+from rsretrieval_gui.imagery.pictures import as_image
 
 NO_DATA = "#e6e9ee"
 
@@ -83,7 +84,7 @@ def write_report(path: Path, report: Report) -> None:
 
 
 def _jpeg(pixels: Pixels) -> str:
-    tile, file = picture(pixels), io.BytesIO()
+    tile, file = as_image(pixels), io.BytesIO()
     flat = Image.alpha_composite(Image.new("RGBA", tile.size, NO_DATA), tile)
     flat.convert("RGB").save(file, "JPEG", quality=85)
     return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"

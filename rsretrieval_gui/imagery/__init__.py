@@ -6,7 +6,6 @@ rasterio, pyproj and SciPy load on first use, so importing this package is cheap
 
 from rsretrieval_gui.imagery.describing import describe, discover
 from rsretrieval_gui.imagery.georef import Georef
-from rsretrieval_gui.imagery.geotiff import write_geotiff
 from rsretrieval_gui.imagery.pyramid import TILE, Pyramid
 from rsretrieval_gui.imagery.reader import Reader
 from rsretrieval_gui.imagery.scene import Chips, Kind, Scene
@@ -23,5 +22,4 @@ __all__ = [
     "check_source",
     "describe",
     "discover",
-    "write_geotiff",
 ]

@@ -62,7 +62,7 @@ class Georef(Struct, frozen=True, omit_defaults=True):
     def to_lonlat(self, points: ArrayLike) -> Floats:
         """(n, 2) col, row to (n, 2) WGS 84 degrees, with longitudes from -180 to 180."""
         lonlat = _mappings(self)[0](np.asarray(points, float).reshape(-1, 2))
-        return _turned_near(lonlat, 0)
+        return turned_near(lonlat, 0)
 
     def from_lonlat(self, points: ArrayLike) -> Floats:
         """(n, 2) WGS 84 degrees to (n, 2) col, row; not finite where the projection can't reach."""
@@ -202,9 +202,9 @@ def _mappings(georef: Georef) -> tuple[Mapping, Mapping]:
     middle_lon, in_degrees = unproject(middle)[0, 0], _in_degrees(crs)
 
     def from_lonlat(lonlat: Floats) -> Floats:
-        plane = project(_turned_near(lonlat, middle_lon))
+        plane = project(turned_near(lonlat, middle_lon))
         with np.errstate(invalid="ignore"):
-            return to_pixels(_turned_near(plane, middle[0, 0]) if in_degrees else plane)
+            return to_pixels(turned_near(plane, middle[0, 0]) if in_degrees else plane)
 
     return lambda points: unproject(to_plane(points)), from_lonlat
 
@@ -256,7 +256,7 @@ def _in_degrees(crs: str) -> bool:
     return CRS(crs).axis_info[0].unit_name.lower().startswith("degree")
 
 
-def _turned_near(lonlat: Floats, lon: float) -> Floats:
+def turned_near(lonlat: Floats, lon: float) -> Floats:
     """The same places, with longitudes moved by whole turns to within 180 degrees of `lon`."""
     with np.errstate(invalid="ignore"):
         turns = np.round((lonlat[:, 0] - lon) / 360)

@@ -8,42 +8,30 @@ from typing import Any
 
 import numpy as np
 
-from rsretrieval_gui.core.arrays import Bools, Pixels
+from rsretrieval_gui.core.arrays import Bools, Floats, Pixels
 from rsretrieval_gui.core.files import writing
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.imagery.gdal import Dataset, load_rasterio
-from rsretrieval_gui.imagery.georef import WGS84, Georef
+from rsretrieval_gui.imagery.georef import WGS84, Georef, turned_near
 from rsretrieval_gui.imagery.raster import Shape, Values
 
 
 def write_geotiff(
-    path: Path,
-    data: Values,
-    georef: Georef,
-    *,
-    valid: Bools | None = None,
-    nodata: float | None = None,
-    tags: Mapping[str, str] | None = None,
-    cog: bool = False,
+    path: Path, values: Values, valid: Bools, georef: Georef, tags: Mapping[str, str]
 ) -> None:
-    """Write (band, row, col) as one file, whole or not at all.
-
-    Pixels that are not `valid` become `nodata` if that is given, and are masked otherwise.
-    """
-    count, height, width = data.shape
-    profile = {"count": count, "height": height, "width": width, "dtype": data.dtype}
-    profile |= {"nodata": nodata}
-    if cog:
-        profile |= {"driver": "COG", "overview_resampling": "average"}
-    else:
-        colours = "RGB" if count == 3 else "MINISBLACK"  # Or a fourth band would become alpha.
-        profile |= {"driver": "GTiff", "tiled": True, "photometric": colours}
-    if valid is not None and nodata is not None:
-        data = np.where(valid, data, data.dtype.type(nodata))
-    with _created(path, georef, profile, tags or {}) as dataset:
-        dataset.write(data)
-        if valid is not None and nodata is None and not valid.all():
+    """Write (band, row, col) as one file, whole or not at all, masked where it is not `valid`."""
+    with _created(path, georef, _tiled(values.shape, values.dtype.name), tags) as dataset:
+        dataset.write(values)
+        if not valid.all():
             _write_mask(dataset, valid)
+
+
+def write_cog(path: Path, values: Floats, georef: Georef, tags: Mapping[str, str]) -> None:
+    """Write (row, col) as a Cloud Optimized GeoTIFF of float32, in which NaN is no data."""
+    profile = {"driver": "COG", "overview_resampling": "average", "nodata": np.nan}
+    profile |= {"count": 1, "height": values.shape[0], "width": values.shape[1], "dtype": "float32"}
+    with _created(path, georef, profile, tags) as dataset:
+        dataset.write(values, 1)
 
 
 @contextmanager
@@ -51,16 +39,23 @@ def sparse_geotiff(
     path: Path, shape: Shape, georef: Georef, tags: Mapping[str, str]
 ) -> Iterator[Callable[[Box, Pixels], None]]:
     """Yield a call that puts RGB pixels in a box. The rest is masked, and takes no space."""
-    profile = {"driver": "GTiff", "tiled": True, "sparse_ok": True, "photometric": "RGB"}
-    profile |= {"count": 3, "height": shape[0], "width": shape[1], "dtype": "uint8"}
 
     def put(box: Box, pixels: Pixels) -> None:
         window = (box.row, box.bottom), (box.col, box.right)
         dataset.write(pixels.rgb, window=window)
         _write_mask(dataset, pixels.valid, window)
 
-    with _created(path, georef, profile, tags) as dataset:
+    with _created(
+        path, georef, _tiled((3, *shape), "uint8") | {"sparse_ok": True}, tags
+    ) as dataset:
         yield put
+
+
+def _tiled(shape: tuple[int, ...], dtype: str) -> dict[str, object]:
+    count, height, width = shape
+    colours = "RGB" if count == 3 else "MINISBLACK"  # Or a fourth band would become alpha.
+    size = {"count": count, "height": height, "width": width}
+    return {"driver": "GTiff", "tiled": True, "photometric": colours, "dtype": dtype, **size}
 
 
 @contextmanager
@@ -76,7 +71,7 @@ def _created(
         with closing(memory.open(**options)) as dataset:
             dataset.update_tags(**tags)
             yield dataset
-        with writing(Path(path)) as draft:
+        with writing(path) as draft:
             draft.write_bytes(memory.getbuffer())
 
 
@@ -90,14 +85,11 @@ def _placement(georef: Georef) -> dict[str, Any]:
 
     rasterio = load_rasterio()
     if georef.control_points:
-        lon = georef.to_lonlat(georef.centre)[0, 0]
+        pixels, lonlat = np.hsplit(np.array(georef.control_points), 2)
         # Other programs fit a polynomial, which needs longitudes with no jump at 180 degrees.
-        gcps = [
-            rasterio.control.GroundControlPoint(
-                p.row, p.col, p.lon - 360 * round((p.lon - lon) / 360), p.lat, 0
-            )
-            for p in georef.control_points
-        ]
+        lonlat = turned_near(lonlat, georef.to_lonlat(georef.centre)[0, 0])
+        rows = np.c_[pixels[:, ::-1], lonlat].tolist()
+        gcps = [rasterio.control.GroundControlPoint(*row, z=0) for row in rows]
         return {"crs": WGS84, "gcps": gcps}
     if not georef.transform:
         return {}

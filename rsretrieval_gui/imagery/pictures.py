@@ -14,6 +14,12 @@ FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF")
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif")
 
 
+def as_image(pixels: Pixels) -> Image.Image:
+    """RGBA, transparent where there is no data."""
+    planes = *pixels.rgb, pixels.valid * np.uint8(255)
+    return Image.merge("RGBA", [Image.fromarray(plane) for plane in planes])
+
+
 def read_picture(path: str | Path, shape: Shape | None = None) -> Pixels | None:
     """A whole picture, resized to `shape`; None where the file is one for GDAL."""
     try:
@@ -26,10 +32,11 @@ def read_picture(path: str | Path, shape: Shape | None = None) -> Pixels | None:
                 valid = bands[3] > 0
                 pixels = Pixels(np.ascontiguousarray(bands[:3] * valid), valid)
                 return resize(pixels, shape, BICUBIC) if shape else pixels
-            colour = image.convert("RGB")
+            colour = image if image.mode == "RGB" else image.convert("RGB")
             if shape:
                 colour = colour.resize((shape[1], shape[0]), Image.Resampling.BICUBIC)
-            rgb = np.stack([np.asarray(band) for band in colour.split()])
+            planes = bytearray().join(colour.tobytes("raw", band) for band in "RGB")
+            rgb = np.frombuffer(planes, np.uint8).reshape(3, colour.height, colour.width)
             return Pixels(rgb, np.ones(rgb.shape[1:], bool))
     except (UnidentifiedImageError, Image.DecompressionBombError):
         return None

@@ -6,15 +6,12 @@ from contextlib import suppress
 from itertools import product
 from pathlib import Path
 
-import numpy as np
-from PIL import Image
-
 from rsretrieval_gui.core.arrays import Pixels
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.files import writing
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.core.steps import Progress, Steps
-from rsretrieval_gui.imagery.pictures import read_picture
+from rsretrieval_gui.imagery.pictures import as_image, read_picture
 from rsretrieval_gui.imagery.raster import Shape
 from rsretrieval_gui.imagery.reader import Reader
 from rsretrieval_gui.imagery.resample import AVERAGE, NEAREST, blank, paste, resize
@@ -107,10 +104,9 @@ class Pyramid:
         swath = blank(_reduced(box, level))
         budget = STEP_PIXELS // 4 if scene.chips else STEP_PIXELS
         step = max(1, budget // box.width >> level) << level
-        for top in range(box.row, box.bottom, step):
-            chunk = Box(box.col, top, box.width, min(step, box.bottom - top))
+        for chunk in box.split(box.width, step):
             piece = self._reader.read(chunk, _reduced(chunk, level))
-            paste(swath, piece, (top - box.row) >> level, 0)
+            paste(swath, piece, (chunk.row - box.row) >> level, 0)
             before = box.row * scene.width + box.col * box.height
             done = before + (chunk.bottom - box.row) * box.width
             yield Progress(LABEL, done, scene.width * scene.height)
@@ -149,15 +145,13 @@ class Pyramid:
 
     def _save(self, level: int, col: int, row: int, pixels: Pixels) -> None:
         """As JPEG, or as PNG where a mask or a palette's exact colours have to be kept."""
-        bands = [Image.fromarray(band) for band in (*pixels.rgb, pixels.valid * np.uint8(255))]
         try:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            with writing(self._path(level, col, row)) as draft:
+            with writing(self._path(level, col, row), parents=True) as draft:
                 if pixels.valid.all() and self.scene.scaling.curve != "palette":
-                    Image.merge("RGB", bands[:3]).save(draft, "JPEG", quality=90, subsampling=0)
+                    as_image(pixels).convert("RGB").save(draft, "JPEG", quality=90, subsampling=0)
                 else:
-                    Image.merge("RGBA", bands).save(draft, "PNG", compress_level=3)
-        except (OSError, RetrievalError) as error:
+                    as_image(pixels).save(draft, "PNG", compress_level=3)
+        except RetrievalError as error:
             raise _UnwritableError from error
 
 

@@ -18,7 +18,7 @@ from rsretrieval_gui.imagery.scene import Scene
 
 CHUNK_PIXELS = 1 << 21
 """Bounds the temporary memory of a read."""
-THUMBNAIL_REDUCTION = 16
+OVERVIEW_REDUCTION = 16
 """From this reduction on, `read` may start from overviews, which are often lossy."""
 
 
@@ -56,7 +56,7 @@ class Reader:
             if shape == size:
                 return self._read_whole(raster, box)
             reduction = min(box.height / shape[0], box.width / shape[1])
-            if reduction >= THUMBNAIL_REDUCTION and box.intersection(raster.box) == box:
+            if reduction >= OVERVIEW_REDUCTION and box.intersection(raster.box) == box:
                 stored = [f for f in raster.overviews if reduction / 8 <= f <= reduction / 2]
                 if stored:
                     finer = box.height // max(stored), box.width // max(stored)
@@ -70,6 +70,20 @@ class Reader:
             return sheet.read_sheet(self.scene, chips, box, shape, sheet.sketch_stride(chips, box))
         with self.raster() as raster:
             return self._render(raster, box, shape)
+
+    def thumbnail(self, box: Box, side: int) -> Pixels:
+        """For display: `box` in its shape on the ground, `side` pixels along its longer side."""
+        across, down = self.scene.georef.pixel_size or (1, 1)
+        width, height = box.width * across, box.height * down
+        scale = side / max(width, height)
+        shape = max(1, round(height * scale)), max(1, round(width * scale))
+        reduction = min(box.height / shape[0], box.width / shape[1])
+        if reduction < 4 or self.scene.chips or box.intersection(self.scene.box) != box:
+            return self.read(box, shape)
+        # Two to four samples each way smooth speckle, and overviews come in powers of two.
+        step = 2 ** math.floor(math.log2(reduction / 2))
+        finer = box.height // step, box.width // step
+        return resize(self.sketch(box, finer), shape, self._filters(finer, shape))
 
     def read_chip(self, index: int, size: int) -> Pixels:
         """A chip of a sheet, resized to `size` x `size`."""
@@ -108,10 +122,8 @@ class Reader:
             return self._render(raster, box)
         pixels = blank((box.height, box.width))
         if inside:
-            step = max(1, CHUNK_PIXELS // inside.width)
-            for row in range(inside.row, inside.bottom, step):
-                chunk = Box(inside.col, row, inside.width, min(step, inside.bottom - row))
-                paste(pixels, self._render(raster, chunk), row - box.row, inside.col - box.col)
+            for chunk in inside.split(inside.width, max(1, CHUNK_PIXELS // inside.width)):
+                paste(pixels, self._render(raster, chunk), chunk.row - box.row, chunk.col - box.col)
         return pixels
 
     def _read_resampled(self, raster: Raster, box: Box, shape: Shape) -> Pixels:

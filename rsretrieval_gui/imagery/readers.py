@@ -19,12 +19,7 @@ class Readers:
         self._lock = threading.Lock()
 
     def thumbnail(self, scene: Scene, box: Box, side: int) -> Pixels:
-        """`box` in its shape on the ground, `side` pixels along its longer side."""
-        across, down = scene.georef.pixel_size or (1, 1)
-        width, height = box.width * across, box.height * down
-        scale = side / max(width, height)
-        shape = max(1, round(height * scale)), max(1, round(width * scale))
-        return self.of(scene).read(box, shape)
+        return self.of(scene).thumbnail(box, side)
 
     def close(self) -> None:
         with self._lock:

@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from msgspec.structs import replace
-from rasterio import Affine, features
 from skimage.filters import threshold_otsu
 
 from rsretrieval_gui.core.shapes import Box
@@ -20,7 +19,6 @@ from rsretrieval_gui.engine.answers.sites import (
 SCORES = st.sampled_from([np.nan, -0.5, 0.25, 0.5, 1.0])
 
 
-@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 @given(
     arrays(
         np.float32,
@@ -29,17 +27,17 @@ SCORES = st.sampled_from([np.nan, -0.5, 0.25, 0.5, 1.0])
         fill=st.nothing(),
     )
 )
-def test_sites_are_the_polygons_that_gdal_traces(project, values):
-    rows, cols = values.shape
-    layer = Surface("utm", Box(8, 4, 16 * cols, 10 * rows), values)
+def test_sites_are_the_connected_parts_of_the_cells_above(project, values):
+    layer = Surface("utm", Box(8, 4, 16 * values.shape[1], 10 * values.shape[0]), values)
     sites = find_sites([layer], project.scenes, 0.25)
-    above, grid = values >= 0.25, Affine(16, 0, 8, 0, 10, 4)
-    traced = [shape for shape, _ in features.shapes(above.astype(np.uint8), above, transform=grid)]
-    assert len(sites) == len(traced)
+    cells = np.array([shapely.Polygon(cell.corners) for cell in layer.box.split(16, 10)])
+    parts = shapely.get_parts(shapely.union_all(cells[values.ravel() >= 0.25]))
+    assert len(sites) == len(parts)
     assert [site.pixels for site in sites] == sorted((site.pixels for site in sites), reverse=True)
-    for shape in traced:
-        (site,) = (site for site in sites if site.polygon.equals(shapely.geometry.shape(shape)))
-        scores = values[features.geometry_mask([shape], values.shape, grid, invert=True)]
+    for part in parts:
+        (site,) = (site for site in sites if site.polygon.equals(part))
+        scores = values.ravel()[shapely.covers(part, cells)]
+        assert site.polygon.is_valid
         assert (site.best, site.mean) == pytest.approx((scores.max(), scores.mean()))
         assert site.area == pytest.approx(4 * site.pixels, rel=2e-3)
 

@@ -10,7 +10,8 @@ from rasterio.rpc import RPC
 
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box
-from rsretrieval_gui.imagery import Georef, Reader, describe, write_geotiff
+from rsretrieval_gui.imagery import Georef, Reader, describe
+from rsretrieval_gui.imagery.geotiff import write_geotiff
 
 POINTS = np.array([[0, 0], [128, 96], [3.5, 90.25], [120, 7], [-5, 50]])
 GRIDS = {
@@ -48,7 +49,7 @@ def test_positions_agree_with_pyproj_and_survive_a_cut_out(save, photo, tmp_path
     assert georef.from_lonlat(expected) == pytest.approx(POINTS, abs=0.05)
 
     cut = georef.cropped(Box(10, 20, 60, 60), (2, 3))
-    write_geotiff(tmp_path / "b.tif", photo[:, :20, :30], cut)
+    write_geotiff(tmp_path / "b.tif", photo[:, :20, :30], np.ones((20, 30), bool), cut, {})
     written = describe(tmp_path / "b.tif").georef
     assert written.to_lonlat((POINTS - (10, 20)) / (2, 3)) == pytest.approx(expected, abs=5e-4)
     assert written.pixel_size == pytest.approx(np.multiply(georef.pixel_size, (2, 3)), rel=0.01)
@@ -108,16 +109,14 @@ def test_wrong_georeferencing_claims_no_position(save, photo, fault):
         scene.georef.to_lonlat(POINTS)
 
 
-@pytest.mark.parametrize("cog", [False, True])
-@pytest.mark.parametrize("nodata", [None, 0])
-def test_a_written_file_keeps_its_pixels_mask_and_tags(photo, tmp_path, cog, nodata):
+def test_a_written_file_keeps_its_pixels_mask_and_tags(photo, tmp_path):
     valid, path = photo[0] > 100, tmp_path / "a.tif"
     georef = Georef.from_transform(*GRIDS["turned"], 128, 96)
-    write_geotiff(path, photo, georef, valid=valid, nodata=nodata, tags={"BY": "é"}, cog=cog)
+    write_geotiff(path, photo, valid, georef, {"BY": "é"})
     with rasterio.open(path) as file:
         assert (file.tags()["BY"], file.crs.to_epsg()) == ("é", 32633)
     with Reader(scene := describe(path)) as reader:
         assert (reader.read(scene.box).rgb == photo * valid).all()
     assert list(tmp_path.iterdir()) == [path]
     with pytest.raises(RetrievalError, match="Could not write"):
-        write_geotiff(tmp_path / "absent/a.tif", photo, Georef())
+        write_geotiff(tmp_path / "absent/a.tif", photo, valid, Georef(), {})

@@ -173,3 +173,17 @@ def test_importing_loads_no_heavy_library():
     code = "import sys, rsretrieval_gui.imagery; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"rasterio", "pyproj", "scipy", "torch"} & set(loaded)
+
+
+@pytest.mark.parametrize("overviews", [[], [2, 4, 8]])
+def test_a_thumbnail_of_a_large_box_is_close_to_its_average(save, overviews):
+    rows, cols = np.mgrid[:1200, :1600]
+    speckle = np.random.default_rng(0).normal(0, 20, rows.shape)
+    picture = (128 + 50 * np.sin(cols / 60) * np.cos(rows / 45) + speckle).clip(0, 255)
+    path = save("a.tif", picture[None].astype(np.uint8))
+    with rasterio.open(path, "r+") as file:
+        file.build_overviews(overviews, rasterio.enums.Resampling.average)
+    with Reader(describe(path)) as reader:
+        thumbnail = reader.thumbnail(Box(200, 100, 1300, 650), 100)
+    average = picture[100:750, 200:1500].reshape(50, 13, 100, 13).mean((1, 3))
+    assert thumbnail.valid.all() and np.abs(thumbnail.rgb[0] - average).mean() < 6

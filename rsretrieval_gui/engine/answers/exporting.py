@@ -2,59 +2,32 @@
 
 import os
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from shapely import Polygon
-
 from rsretrieval_gui.core.errors import RetrievalError
-from rsretrieval_gui.core.shapes import Patch
 from rsretrieval_gui.core.steps import Progress, Steps
-from rsretrieval_gui.engine.answers.presenting import (
-    gallery_of,
-    report_of,
-)
-from rsretrieval_gui.engine.answers.sites import survey_sites
+from rsretrieval_gui.core.work import Work
+from rsretrieval_gui.engine.answers.presenting import gallery_of, report_of
 from rsretrieval_gui.engine.answers.surfaces import score_layers
+from rsretrieval_gui.engine.answers.tables import hit_table, site_table
 from rsretrieval_gui.engine.query.results import Results
-from rsretrieval_gui.export.footprints import footprint
 from rsretrieval_gui.export.mosaic import write_mosaic
 from rsretrieval_gui.export.rasters import write_chip, write_geomosaic, write_scores
-from rsretrieval_gui.export.report import (
-    write_report,
-)
-from rsretrieval_gui.export.targets import (
-    require_free,
-    safe_names,
-    spare_sources,
-)
-from rsretrieval_gui.export.vectors import WRITERS, Feature, Layer, write_layer
-from rsretrieval_gui.imagery import Reader
+from rsretrieval_gui.export.report import write_report
+from rsretrieval_gui.export.targets import require_free, safe_names, spare_sources
+from rsretrieval_gui.export.vectors import WRITERS, write_layer
+from rsretrieval_gui.imagery.readers import Readers
 from rsretrieval_gui.storage.folder import is_project
-
-HIT_FIELDS = {
-    **{
-        "rank": int,
-        "id": str,
-        "score": float,
-        "likeness": float,
-        "scene": str,
-        "box": str,
-        "lon": float,
-    },
-    **{"lat": float, "mark": str, "note": str, "transfer": str, "date": str, "file": str},
-}
-SITE_FIELDS = {
-    **{"site": int, "scene": str, "area_m2": float, "area_px": float, "best_score": float},
-    **{"mean_score": float, "lon": float, "lat": float, "date": str, "box": str},
-}
 
 
 @dataclass(frozen=True)
 class _Request:
     results: Results
+    work: Work
+    """For the notes, the search's name and the sample check."""
     path: Path
     heatmaps: bool
     threshold: float | None
@@ -102,7 +75,8 @@ def export(
     """
     path = Path(path)
     write = FORMATS[_choose(path, what)].write
-    return (yield from write(_Request(results, path, heatmaps, threshold, overwrite)))
+    work = results.snapshot.work
+    return (yield from write(_Request(results, work, path, heatmaps, threshold, overwrite)))
 
 
 def check_target(path: Path, what: str | None = None, overwrite: bool = False) -> None:
@@ -145,50 +119,20 @@ def _choose(path: Path, what: str | None) -> str:
 
 def _mosaic(request: _Request) -> Steps[list[Path]]:
     paths = request.claim(request.path)
-    yield from write_mosaic(
-        request.path, (yield from gallery_of(request.results, request.heatmaps))
-    )
+    gallery = yield from gallery_of(request.results, request.work, request.heatmaps)
+    yield from write_mosaic(request.path, gallery)
     return paths
 
 
 def _hits(request: _Request) -> Steps[list[Path]]:
-    paths, results, features = request.claim(request.path), request.results, []
-    for rank, hit in enumerate(results.hits, 1):
-        tile, scene = hit.tile, request.results.scene(hit.tile.scene)
-        row = (
-            *(
-                rank,
-                tile.id,
-                hit.score,
-                hit.likeness,
-                scene.name,
-                str(tile.box),
-                *(hit.lonlat or (None, None)),
-            ),
-            *(hit.mark, results.snapshot.work.notes.get(tile.id), hit.transfer or None),
-            *(scene.date, hit.file),
-        )
-        shape = footprint(scene, Polygon(tile.box.corners))
-        features.append(Feature(shape, dict(zip(HIT_FIELDS, row, strict=True))))
-        yield Progress("Placing the hits", rank, len(results.hits))
-    write_layer(request.path, Layer("hits", HIT_FIELDS, features))
+    paths = request.claim(request.path)
+    write_layer(request.path, (yield from hit_table(request.results, request.work.notes)))
     return paths
 
 
 def _sites(request: _Request) -> Steps[list[Path]]:
-    paths, features = request.claim(request.path), []
-    _, sites = yield from survey_sites(request.results, request.threshold)
-    for number, site in enumerate(sites, 1):
-        scene = request.results.scene(site.scene)
-        row = (
-            *(number, site.scene, site.area, site.pixels, site.best, site.mean),
-            *(*(scene.lonlat(site.heart) or (None, None)), scene.date),
-            str(Patch(site.scene, tuple(site.polygon.exterior.coords)).box),
-        )
-        shape = footprint(scene, site.polygon)
-        features.append(Feature(shape, dict(zip(SITE_FIELDS, row, strict=True))))
-        yield Progress("Placing the sites", number, len(sites))
-    write_layer(request.path, Layer("sites", SITE_FIELDS, features))
+    paths = request.claim(request.path)
+    write_layer(request.path, (yield from site_table(request.results, request.threshold)))
     return paths
 
 
@@ -227,17 +171,20 @@ def _chips(request: _Request) -> Steps[list[Path]]:
     except OSError as error:
         raise RetrievalError(f"Could not make {request.path}: {error.strerror}.") from error
     by_scene = sorted(zip(hits, paths, strict=True), key=lambda pair: pair[0].tile.scene)
-    for name, group in groupby(enumerate(by_scene, 1), lambda item: item[1][0].tile.scene):
-        with Reader(request.results.scene(name)) as reader:
-            for done, (hit, path) in group:
-                write_chip(path, reader, hit.tile.box, {"ID": hit.tile.id, "SCORE": str(hit.score)})
-                yield Progress("Writing the chips", done, len(hits))
+    with closing(Readers()) as readers:
+        for done, (hit, path) in enumerate(by_scene, 1):
+            reader = readers.of(request.results.scene(hit.tile.scene))
+            write_chip(path, reader, hit.tile.box, {"ID": hit.tile.id, "SCORE": str(hit.score)})
+            yield Progress("Writing the chips", done, len(hits))
     return paths
 
 
 def _report(request: _Request) -> Steps[list[Path]]:
-    paths, results = request.claim(request.path), request.results
-    write_report(request.path, (yield from report_of(results, request.heatmaps, request.threshold)))
+    paths = request.claim(request.path)
+    report = yield from report_of(
+        request.results, request.work, request.heatmaps, request.threshold
+    )
+    write_report(request.path, report)
     return paths
 
 

@@ -54,13 +54,9 @@ def write_patches(
     features = []
     for training in patches:
         scene, outline = scenes[training.patch.scene], training.patch.outline
-        row = (
-            training.class_name,
-            scene.name,
-            training.weight,
-            msgspec.json.encode(outline).decode(),
-        )
-        features.append(Feature(_ground(scene, outline), dict(zip(FIELDS, row, strict=True))))
+        row = {"class": training.class_name, "scene": scene.name, "weight": training.weight}
+        row["pixels"] = msgspec.json.encode(outline).decode()
+        features.append(Feature(_ground(scene, outline), row))
     write_layer(path, Layer("patches", FIELDS, features))
 
 

@@ -2,24 +2,17 @@
 
 from contextlib import closing
 
-import numpy as np
-
 from rsretrieval_gui.core.positions import format_position
 from rsretrieval_gui.core.shapes import Point, Tile
 from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.core.surface import Surface
+from rsretrieval_gui.core.work import Work
 from rsretrieval_gui.engine.answers.sites import Site, survey_sites, total_area
 from rsretrieval_gui.engine.answers.surfaces import match_maps, on_one_scale
 from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.export.cards import SIDE, Card, Gallery, counted, spotlit
 from rsretrieval_gui.export.colours import overlay
-from rsretrieval_gui.export.report import (
-    Outline,
-    Overview,
-    Report,
-    SiteRow,
-    SiteTable,
-)
+from rsretrieval_gui.export.report import Outline, Overview, Report, SiteRow, SiteTable
 from rsretrieval_gui.imagery import Reader, Scene
 from rsretrieval_gui.imagery.readers import Readers
 
@@ -29,9 +22,11 @@ MOST_SITE_ROWS = 25
 HEAT_OPACITY = 0.5
 
 
-def report_of(results: Results, heatmaps: bool, threshold: float | None) -> Steps[Report]:
+def report_of(
+    results: Results, work: Work, heatmaps: bool, threshold: float | None
+) -> Steps[Report]:
     table = None
-    gallery = yield from gallery_of(results, heatmaps)
+    gallery = yield from gallery_of(results, work, heatmaps)
     layers: list[Surface] = []
     sites: list[Site] = []
     if threshold is not None:
@@ -42,7 +37,7 @@ def report_of(results: Results, heatmaps: bool, threshold: float | None) -> Step
             )
             for s in sites[:MOST_SITE_ROWS]
         ]
-        estimate = results.snapshot.work.estimate(results.query, results.matchers, threshold)
+        estimate = work.estimate(results.query, results.matchers, threshold)
         table = SiteTable(len(sites), total_area(sites), rows, threshold, estimate)
     scenes = [
         *(example.scene for example in results.examples),
@@ -61,9 +56,9 @@ def _place(scene: Scene, point: Point) -> str:
     return f"column {point[0]:,.0f}, row {point[1]:,.0f}"
 
 
-def gallery_of(results: Results, heatmaps: bool) -> Steps[Gallery]:
+def gallery_of(results: Results, work: Work, heatmaps: bool) -> Steps[Gallery]:
     query = results.query
-    hits, notes = results.hits[:MOST_CARDS], results.snapshot.work.notes
+    hits = results.hits[:MOST_CARDS]
     tiles = [hit.tile for hit in hits] + list(query.wrong)
     maps = match_maps(results, tiles) if heatmaps else {}
     examples, cards = [], []
@@ -73,7 +68,7 @@ def gallery_of(results: Results, heatmaps: bool) -> Steps[Gallery]:
             pixels = readers.thumbnail(scene, tile.box, SIDE)
             if tile in maps:
                 pixels = overlay(pixels, tile.box, maps[tile], HEAT_OPACITY)
-            place, note = _place(scene, tile.box.centre), notes.get(tile.id, "")
+            place, note = _place(scene, tile.box.centre), work.notes.get(tile.id, "")
             return Card(pixels, label, scene.name, place, score, query.mark_of(tile), note)
 
         for example in results.examples:
@@ -85,7 +80,7 @@ def gallery_of(results: Results, heatmaps: bool) -> Steps[Gallery]:
             cards.append(card(results.scene(tile.scene), tile, *caption))
             yield Progress("Reading the hits", rank, len(tiles))
     first, more = examples[0], len(examples) - 1
-    names = [name for name, saved in results.snapshot.work.searches.items() if saved == query]
+    names = [name for name, saved in work.searches.items() if saved == query]
     found = counted(len(results.hits), "hit")
     if len(hits) < len(results.hits):
         found = f"The best {len(hits):,} of {found}"
@@ -116,10 +111,8 @@ def _overviews(results: Results, layers: list[Surface], sites: list[Site]) -> St
     overviews = []
     for done, scene in enumerate(scenes):
         yield Progress("Drawing the overview", done, len(scenes))
-        size = np.multiply(scene.box[2:], scene.georef.pixel_size or 1)
-        cols, rows = np.ceil(size / size.max() * OVERVIEW_SIDE).astype(int).tolist()
         with Reader(scene) as reader:
-            pixels = reader.sketch(scene.box, (rows, cols))
+            pixels = reader.thumbnail(scene.box, OVERVIEW_SIDE)
         if scene.name in heat:
             pixels = overlay(pixels, scene.box, heat[scene.name], HEAT_OPACITY)
         own = [outline for outline in outlines if outline.patch.scene == scene.name]

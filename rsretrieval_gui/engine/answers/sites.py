@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 from shapely import Polygon
 
-from rsretrieval_gui.core.arrays import Bools, Floats, Ints
+from rsretrieval_gui.core.arrays import Floats, Ints
 from rsretrieval_gui.core.shapes import Point
 from rsretrieval_gui.core.steps import Steps
 from rsretrieval_gui.core.surface import Surface
@@ -17,6 +16,7 @@ from rsretrieval_gui.engine.answers.surfaces import score_layers
 from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.imagery import Georef, Scene
 from rsretrieval_gui.imagery.ground import is_located
+from rsretrieval_gui.imagery.tracing import outlines
 
 
 class Site(NamedTuple):
@@ -127,7 +127,7 @@ def _sites(layer: Surface, scene: Scene, threshold: float) -> list[Site]:
         polygons, members = shapely.box(cols, rows, cols + 1, rows + 1), np.arange(len(rows))
     else:
         labels = ndimage.label(above)[0]
-        polygons, members = _outlines(labels), labels[above] - 1
+        polygons, members = outlines(labels), labels[above] - 1
     scores, best = layer.values[above], np.full(len(polygons), -np.inf, layer.values.dtype)
     np.maximum.at(best, members, scores)
     mean = np.bincount(members, scores) / np.bincount(members)
@@ -143,24 +143,6 @@ def _sites(layer: Surface, scene: Scene, threshold: float) -> list[Site]:
         areas = (pixels * _pixel_areas(scene.georef, centres)).tolist()
     columns = polygons, areas, pixels.tolist(), best.tolist(), mean.tolist()
     return [Site(scene.name, *row, scene.georef) for row in zip(*columns, strict=True)]
-
-
-def _outlines(labels: Ints) -> NDArray[np.object_]:
-    """The polygon of each label from 1, in cells."""
-    inside = labels > 0
-    edges = np.vstack([_level_edges(inside), _level_edges(inside.T)[..., ::-1]])
-    faces = shapely.get_parts(shapely.polygonize(shapely.linestrings(edges)))
-    cols, rows = shapely.get_coordinates(shapely.point_on_surface(faces)).astype(int).T
-    found = labels[rows, cols]
-    return faces[found > 0][np.argsort(found[found > 0])]
-
-
-def _level_edges(inside: Bools) -> Ints:
-    """(n, 2, 2): the ends of each level stretch of boundary that has the inside on one side."""
-    steps = np.diff(np.pad(inside, 1).astype(np.int8), axis=0)
-    rows, cols = np.nonzero(np.diff(steps))
-    corners = np.c_[cols, rows]
-    return np.stack([corners[:-1], corners[1:]], axis=1)[steps[rows, cols + 1][:-1] != 0]
 
 
 def _pixel_areas(georef: Georef, points: Floats) -> Floats:

@@ -7,13 +7,13 @@ import numpy as np
 
 from rsretrieval_gui.core.arrays import Floats
 from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.core.grid import Lattice
 from rsretrieval_gui.core.shapes import Box, Tile
 from rsretrieval_gui.core.steps import Progress, Steps, run
 from rsretrieval_gui.core.surface import Surface
 from rsretrieval_gui.engine.index.catalogue import Catalogue
 from rsretrieval_gui.engine.index.layout import Layout, filled
-from rsretrieval_gui.engine.index.scene_index import MOSTLY, SceneIndex
-from rsretrieval_gui.engine.index.shortlist import chunks
+from rsretrieval_gui.engine.index.scene_index import MOSTLY, SceneIndex, chunks
 from rsretrieval_gui.engine.query.examples import fresh_pieces
 from rsretrieval_gui.engine.query.limits import Limits
 from rsretrieval_gui.engine.query.results import Results
@@ -36,7 +36,8 @@ def match_maps(results: Results, tiles: Sequence[Tile]) -> dict[Tile, Surface]:
             # The index keeps one cell for a whole chip, so a chip's parts come from its pixels.
             layout = Layout(index.scene, index.extractor) if index.scene.chips else index.layout
             window = layout.grid.window(tile.box)
-            cells = np.array(window.split(1, 1))
+            cols, rows = np.arange(window.col, window.right), np.arange(window.row, window.bottom)
+            cells = Lattice(cols, rows, 1, 1).windows()
             pieces = (
                 fresh_pieces(catalogue, layout, window)
                 if index.scene.chips
@@ -45,7 +46,7 @@ def match_maps(results: Results, tiles: Sequence[Tile]) -> dict[Tile, Surface]:
             means, areas = pool(pieces, cells, index.extractor.channels)
             scores = np.where(areas > 0, matcher.scores(index.extractor.vectors(means)), np.nan)
             maps[tile] = Surface(
-                tile.scene, layout.grid.span(window), scores.reshape(-1, window[2])
+                tile.scene, layout.grid.span(window), scores.reshape(-1, len(cols))
             )
     return dict(zip(maps, on_one_scale(maps.values()), strict=True))
 
