@@ -1,8 +1,21 @@
 import numpy as np
+import pytest
 import shapely
 from msgspec.structs import replace
 
-from rsretrieval_gui.api import Box, Patch, Scope, Tile, run, score_layers, survey_sites
+from rsretrieval_gui.api import (
+    Box,
+    Patch,
+    RetrievalError,
+    Scope,
+    Tile,
+    class_layers,
+    run,
+    score_layers,
+    survey_sites,
+    train_codes,
+)
+from rsretrieval_gui.sample import CLASSES
 
 OPTICAL = "simulated_optical"
 
@@ -34,3 +47,27 @@ def test_a_mark_that_now_lies_outside_its_scene_is_passed_over(gabor_project, qu
     query = query_for("suburb")
     marked = query.marked("relevant", Tile(OPTICAL, Box(9000, 9000, 128, 128)))
     assert gabor_project.search(marked).hits == gabor_project.search(query).hits
+
+
+def test_each_modality_is_classified_by_its_own_patches(
+    default_project, copy_of, training_patches, simulated
+):
+    project = copy_of(default_project)
+    project.work = project.work.with_patches(training_patches)
+    run(train_codes(project, "centres", {"bits": 16}))
+    layers = run(class_layers(project.snapshot(), "centres"))
+    assert [layer.scene for layer in layers] == [OPTICAL, "simulated_sar"]
+    for layer in layers:
+        side = layer.box.width // layer.values.shape[1]
+        cover = simulated.cover(layer.box)[side // 2 :: side, side // 2 :: side]
+        for place, name in enumerate(project.work.classes):
+            found = layer.values[cover == CLASSES.index(name)]
+            assert (found == place).sum() > 0.6 * np.isfinite(found).sum() > 0
+
+    project.work = replace(
+        project.work, patches=project.work.patches[::2] + project.work.patches[1:2]
+    )
+    assert [layer.scene for layer in run(class_layers(project.snapshot(), "centres"))] == [OPTICAL]
+    project.work = replace(project.work, patches=project.work.patches[:1])
+    with pytest.raises(RetrievalError, match="too few training patches"):
+        run(class_layers(project.snapshot(), "centres"))

@@ -79,12 +79,15 @@ def fwm_map(catalogue: Catalogue, tile: Tile, layer: str | None = None) -> Surfa
 def score_layers(results: Results) -> Steps[list[Surface]]:
     """For each searched scene, the score of a window of the query's size at every place."""
     indexes = [matcher.index(name) for name, matcher in results.matchers.items()]
-    total = sum(index.grid.cells.width * index.grid.cells.height for index in indexes)
-    layers = []
+    total, layers = cell_count(indexes), []
     for index, matcher in zip(indexes, results.matchers.values(), strict=True):
         layer = yield from sweep(index, matcher.size, matcher.scores, results.limits, total)
         layers.append(layer)
     return layers
+
+
+def cell_count(indexes: Iterable[SceneIndex]) -> int:
+    return sum(index.grid.cells.width * index.grid.cells.height for index in indexes)
 
 
 def sweep(
