@@ -11,7 +11,9 @@ from typing import NamedTuple
 
 from rsretrieval_gui.core.errors import RetrievalError
 
-ARCHIVE = re.compile(r"\.(zip|tar|tgz|tar\.gz)$", re.IGNORECASE)
+ARCHIVE_SUFFIX = r"\.(zip|tar|tgz|tar\.gz)"
+ARCHIVE = re.compile(f"{ARCHIVE_SUFFIX}$", re.IGNORECASE)
+ARCHIVE_IN_PATH = re.compile(f"{ARCHIVE_SUFFIX}(?=[/{re.escape(os.sep)}])", re.IGNORECASE)
 JUNK = re.compile(r"\.|__MACOSX$|Thumbs\.db$|desktop\.ini$", re.IGNORECASE)
 
 
@@ -42,8 +44,8 @@ def relative_to(path: str, file: str) -> str:
 
 def on_disk(path: str) -> Path:
     """The archive that holds `path`, or else `path` itself."""
-    archives = (p for p in Path(path).parents if ARCHIVE.search(p.name) and p.is_file())
-    return next(archives, Path(path))
+    holders = (Path(path[: found.end()]) for found in ARCHIVE_IN_PATH.finditer(path))
+    return next(filter(Path.is_file, holders), Path(path))
 
 
 def walk(folder: str) -> Listing:

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 import shapely
@@ -6,10 +8,12 @@ from msgspec.structs import replace
 from rsretrieval_gui.api import (
     Box,
     Patch,
+    Query,
     RetrievalError,
     Scope,
     Tile,
     class_layers,
+    match_maps,
     run,
     score_layers,
     survey_sites,
@@ -71,3 +75,17 @@ def test_each_modality_is_classified_by_its_own_patches(
     project.work = replace(project.work, patches=project.work.patches[:1])
     with pytest.raises(RetrievalError, match="too few training patches"):
         run(class_layers(project.snapshot(), "centres"))
+
+
+def test_a_chips_match_map_owes_nothing_to_its_neighbours(new_project, chip_folders, tmp_path):
+    folder = shutil.copytree(chip_folders / "optical", tmp_path / "chips")
+    shutil.copy(folder / "suburb/05.png", folder / "water/09.png")
+    project = new_project(folder)
+    chips = project.scene("chips").chips
+    twins = [
+        Tile("chips", chips.box(chips.files.index(f))) for f in ("suburb/05.png", "water/09.png")
+    ]
+    results = project.search(Query(patches=(Patch.from_box("chips", chips.box(0)),)))
+    first, second = match_maps(results, twins).values()
+    assert (first.box, first.values.shape) == (twins[0].box, (2, 2))
+    np.testing.assert_array_equal(first.values, second.values)

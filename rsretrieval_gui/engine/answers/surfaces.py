@@ -5,20 +5,19 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from rsretrieval_gui.core.arrays import Floats
+from rsretrieval_gui.core.arrays import Bools, Floats
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.grid import Lattice
 from rsretrieval_gui.core.shapes import Box, Tile
 from rsretrieval_gui.core.steps import Progress, Steps, run
 from rsretrieval_gui.core.surface import Surface
 from rsretrieval_gui.engine.index.catalogue import Catalogue
-from rsretrieval_gui.engine.index.layout import Layout, filled
+from rsretrieval_gui.engine.index.layout import filled
 from rsretrieval_gui.engine.index.scene_index import MOSTLY, SceneIndex, chunks
-from rsretrieval_gui.engine.query.examples import fresh_pieces
 from rsretrieval_gui.engine.query.limits import Limits
 from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.features.extractor import Explainable
-from rsretrieval_gui.imagery import Reader
+from rsretrieval_gui.imagery import Reader, Scene
 from rsretrieval_gui.search.pooling import pool
 
 LAYER_CELLS = 8_000_000
@@ -33,22 +32,37 @@ def match_maps(results: Results, tiles: Sequence[Tile]) -> dict[Tile, Surface]:
     for tile in tiles:
         if matcher := results.matchers.get(tile.scene):
             index = matcher.index(tile.scene)
-            # The index keeps one cell for a whole chip, so a chip's parts come from its pixels.
-            layout = Layout(index.scene, index.extractor) if index.scene.chips else index.layout
-            window = layout.grid.window(tile.box)
-            cols, rows = np.arange(window.col, window.right), np.arange(window.row, window.bottom)
-            cells = Lattice(cols, rows, 1, 1).windows()
-            pieces = (
-                fresh_pieces(catalogue, layout, window)
-                if index.scene.chips
-                else index.pieces(cells)
-            )
-            means, areas = pool(pieces, cells, index.extractor.channels)
-            scores = np.where(areas > 0, matcher.scores(index.extractor.vectors(means)), np.nan)
-            maps[tile] = Surface(
-                tile.scene, layout.grid.span(window), scores.reshape(-1, len(cols))
-            )
+            if index.scene.chips:
+                box, (cells, held) = tile.box, _chip_cells(catalogue, index.scene, tile.box)
+            else:
+                window = index.grid.window(tile.box)
+                box, (cells, held) = index.grid.span(window), _stored_cells(index, window)
+            scores = matcher.scores(index.extractor.vectors(cells)).reshape(held.shape)
+            maps[tile] = Surface(tile.scene, box, np.where(held, scores, np.nan))
     return dict(zip(maps, on_one_scale(maps.values()), strict=True))
+
+
+def _stored_cells(index: SceneIndex, window: Box) -> tuple[Floats, Bools]:
+    """The cells (n, channels) in a window, row by row, and which (rows, cols) hold data."""
+    cols, rows = np.arange(window.col, window.right), np.arange(window.row, window.bottom)
+    windows = Lattice(cols, rows, 1, 1).windows()
+    cells, areas = pool(index.pieces(windows), windows, index.extractor.channels)
+    return cells, areas.reshape(len(rows), len(cols)) > 0
+
+
+def _chip_cells(catalogue: Catalogue, sheet: Scene, box: Box) -> tuple[Floats, Bools]:
+    """The same for a chip, of which the index keeps only the mean cell.
+
+    It is seen at the size at which it was indexed, and without its neighbours on the sheet.
+    """
+    extractor, cell = catalogue.extractor, catalogue.extractor.cell
+    count = max(1, round(extractor.chip_side(box.width) / cell))
+    with Reader(sheet) as reader:
+        pixels = reader.read(box, (count * cell,) * 2)
+    halo = (extractor.halo * cell,) * 2
+    block = np.pad(filled(pixels), ((0, 0), halo, halo), "symmetric")
+    cells = run(catalogue.model()).maps(block[None]).reshape(-1, extractor.channels)
+    return cells, np.any(pixels.valid.reshape(count, cell, count, cell), axis=(1, 3))
 
 
 def on_one_scale(surfaces: Iterable[Surface]) -> list[Surface]:
