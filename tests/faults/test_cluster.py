@@ -22,7 +22,7 @@ LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    """A scheduler and two one-thread workers. The last tests here kill some of them."""
+    """A scheduler, and workers of one and two threads. The last tests here kill some of them."""
     folder = tmp_path_factory.mktemp("dask")
     contact = "--scheduler-file", folder / "scheduler.json"
     settings = {"PYTHONPATH": str(Path(__file__).parents[1]), "TINT_SECONDS": "0.02"}
@@ -36,7 +36,7 @@ def cluster(tmp_path_factory):
 
     with ExitStack() as stack:
         scheduler = start("scheduler", "--port", "0")
-        workers = [start("worker", "--nthreads", "1", "--no-nanny") for _ in range(2)]
+        workers = [start("worker", "--nthreads", count, "--no-nanny") for count in "12"]
         with distributed.Client(scheduler_file=str(contact[1]), set_as_default=False) as client:
             client.wait_for_workers(2, timeout=120)
         address = json.loads(contact[1].read_text())["address"]

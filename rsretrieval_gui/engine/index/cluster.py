@@ -1,20 +1,23 @@
 """Extraction on the workers of a Dask scheduler. They read imagery; the client stores shards."""
 
-import threading
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from threading import Lock
 from typing import Any
+
+from cachetools import LRUCache, cached
 
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.steps import run
 from rsretrieval_gui.engine.index.indexing import Advance, Advances, Task, extract_here
 from rsretrieval_gui.features.device import Device, choose_device
-from rsretrieval_gui.features.extractor import Model
+from rsretrieval_gui.features.extractor import Extractor, Model
 from rsretrieval_gui.imagery import check_source
 
 CONNECT_SECONDS = 5
 
-_worker = threading.local()
-"""Each worker thread keeps the last model that it loaded, and the scenes that it has checked."""
+_seen: set[tuple[str, str]] = set()
+"""On a worker: the path and fingerprint of each scene that it sees as the client does."""
+_loading = Lock()
 
 
 def extract_on_cluster(address: str, tasks: list[Task]) -> Advances:
@@ -64,14 +67,15 @@ def _connect(address: str) -> Any:
 def _extract_on_worker(task: Task) -> dict[str, Any]:
     """The fields of one `Advance` that stands for the whole task."""
     scene = task.layout.scene
-    checked = vars(_worker).setdefault("checked", set())
-    if (scene.path, scene.fingerprint) not in checked and check_source(scene) != "ok":
+    if (scene.path, scene.fingerprint) not in _seen and check_source(scene) != "ok":
         return {
             "problem": f"A worker does not see {scene.path} as this machine does. Every worker "
             "needs the same imagery at the same path."
         }
-    checked.add((scene.path, scene.fingerprint))
-    advances = list(extract_here(*_model(task), [task]))
+    _seen.add((scene.path, scene.fingerprint))
+    with _loading:
+        model, device = _model(task.layout.extractor)
+    advances = list(extract_here(model, device, [task]))
     return {
         "cells": sum(advance.cells for advance in advances),
         "finished": advances[-1].finished,
@@ -80,10 +84,8 @@ def _extract_on_worker(task: Task) -> dict[str, Any]:
     }
 
 
-def _model(task: Task) -> tuple[Model, Device]:
-    extractor = task.layout.extractor
-    if getattr(_worker, "fingerprint", None) != extractor.fingerprint:
-        device = choose_device()
-        _worker.loaded = run(extractor.load(device)), device
-        _worker.fingerprint = extractor.fingerprint
-    return _worker.loaded
+@cached(LRUCache(1), key=lambda extractor: extractor.fingerprint)
+def _model(extractor: Extractor) -> tuple[Model, Device]:
+    """Loaded once for all of a worker's threads, of which Dask starts one for each core."""
+    device = choose_device()
+    return run(extractor.load(device)), device
