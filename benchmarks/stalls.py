@@ -26,7 +26,7 @@ class _Watched(MainWindow):
             timer.start()
 
     def _tick(self) -> None:
-        now, jobs = time.perf_counter(), self.session.jobs
+        now, jobs = time.perf_counter(), self.session.jobs.long
         indexing = any(job.progress and job.progress.label.startswith("Indexing") for job in jobs)
         if self.hits.rows and (indexing or (not jobs and self.gaps)):
             self.gaps["indexing" if indexing else "otherwise idle"].append(now - self._last)
@@ -47,7 +47,7 @@ class _Watched(MainWindow):
                 else "wrong"
             )
             self.maps.show_scene("scene").canvas.view.translateBy((300, 200))
-        elif session.indexed.get("scene") and not session.work.query.patches:
+        elif self.indexing.shares.get("scene") and not session.work.query.patches:
             session.ask("Query", Query(patches=(Patch.from_box("scene", (300, 300, 288, 288)),)))
 
 

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from PySide6.QtCore import QEventLoop, QSettings, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
+from rsretrieval_gui.core.shapes import Tile
 from rsretrieval_gui.core.steps import run
 from rsretrieval_gui.engine.demo import OPTICAL, prepare_demo
 from rsretrieval_gui.engine.project import Project
@@ -42,7 +43,7 @@ def take_pictures(window: MainWindow) -> None:
     window.asking.within.choose(((), ("optical",)))
     window.asking.within.activated.emit(0)
     settle(window)
-    maps.fly_to(OPTICAL, window.session.work.query.patches[0].box.padded(90))
+    maps.fly_to(Tile(OPTICAL, window.session.work.query.patches[0].box.padded(90)))
     save(window, "search")
 
     hits.pick(0)
@@ -57,12 +58,12 @@ def take_pictures(window: MainWindow) -> None:
     window.searches.chosen.emit("Industry in SAR, from optical")
     panels["Sensors"].setChecked(True)
     settle(window)
-    maps.fly_to(hits.rows[0].tile.scene, hits.rows[0].tile.box.padded(50))
+    maps.fly_to(Tile(hits.rows[0].tile.scene, hits.rows[0].tile.box.padded(50)))
     save(window, "sensors")
 
     panels["Sites"].setChecked(True)
     settle(window)
-    maps.fit()
+    maps.navigation.fit()
     save(window, "sites")
 
 
@@ -78,7 +79,7 @@ def main() -> None:
         window = MainWindow()
         window.showNormal()
         window.resize(1366, 768)
-        window.session.open(project.path)
+        window.opening.open([project.path])
         take_pictures(window)
         window.close()
 

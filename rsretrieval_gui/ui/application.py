@@ -13,8 +13,8 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
+from rsretrieval_gui.ui.jobs import explain
 from rsretrieval_gui.ui.parts import dressed
-from rsretrieval_gui.ui.session import explain
 from rsretrieval_gui.ui.theme import RESOURCES
 from rsretrieval_gui.ui.window import MainWindow
 

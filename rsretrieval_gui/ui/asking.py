@@ -1,16 +1,19 @@
 """The controls that shape a query: its image, where it looks, and by which method."""
 
+from concurrent.futures import Future
 from functools import partial
 
 from msgspec.structs import replace
 from PySide6.QtCore import QDate, QObject, QSettings
-from PySide6.QtWidgets import QCheckBox, QDateEdit, QWidget
+from PySide6.QtWidgets import QCheckBox, QDateEdit, QSizePolicy, QWidget
 
 from rsretrieval_gui.core.query import Query, Scope
-from rsretrieval_gui.ui.map.tools import fresh
-from rsretrieval_gui.ui.method import MethodForm
-from rsretrieval_gui.ui.parts import Action, Choice, dressed, fill_in, label, pick_file, row
-from rsretrieval_gui.ui.session import SCHEDULER, Session
+from rsretrieval_gui.ui.courier import Errands
+from rsretrieval_gui.ui.dialogs import fill_in, pick_file
+from rsretrieval_gui.ui.indexing import SCHEDULER
+from rsretrieval_gui.ui.method import MethodForm, Survey, survey_slots
+from rsretrieval_gui.ui.parts import Action, Choice, dressed, label, row
+from rsretrieval_gui.ui.session import Session
 
 ISO = "yyyy-MM-dd"
 
@@ -19,6 +22,7 @@ class Asking(QObject):
     def __init__(self, session: Session, window: QWidget) -> None:
         super().__init__(window)
         self._session, self._window = session, window
+        self._errands = Errands(self, "plugins")
         action = partial(Action, window)
         self.by_image = action(
             "Query by image…",
@@ -35,6 +39,7 @@ class Asking(QObject):
             "Method…", "cog-outline", "Ctrl+M", "Features and ranking", self._method
         )
         self.within = Choice("Which scenes to search", width=11)
+        self.within.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         self.within.activated.connect(self._narrow)
         session.scenes_changed.connect(self._follow)
         session.work_changed.connect(self._follow)
@@ -57,6 +62,7 @@ class Asking(QObject):
             options.append((", ".join(scope.scenes + scope.modalities), chosen))
         self.within.offer(options)
         self.within.choose(chosen)
+        self.within.setMaximumWidth(max(self.within.full_width, self.within.sizeHint().width()))
         self.within.setEnabled(bool(scenes))
         self.filter.setText(
             "Filter (on)…" if scope.since or scope.until or scope.area else "Filter…"
@@ -66,10 +72,10 @@ class Asking(QObject):
 
     def _image(self) -> None:
         if path := pick_file(self._window, "The example"):
-            self._session.ask("Query by image", fresh(self._query, image=str(path)))
+            self._session.ask_anew("Query by image", image=str(path))
 
     def _clear(self) -> None:
-        self._session.ask("Clear the query", fresh(self._query))
+        self._session.ask_anew("Clear the query")
 
     def _narrow(self) -> None:
         scenes, modalities = self.within.value
@@ -113,11 +119,15 @@ class Asking(QObject):
             )
 
     def _method(self) -> None:
+        self._errands.forget_all()  # One form, however often it was asked for.
+        self._errands.run(survey_slots, self._choose_method)
+
+    def _choose_method(self, surveys: Future[list[Survey]]) -> None:
         if project := self._session.project:
-            form = MethodForm(project)
+            form = MethodForm(project, surveys.result())
             if fill_in(self._window, "Method", form.rows):
                 QSettings().setValue(SCHEDULER, form.scheduler.text().strip())
-                self._session.ask("Change the method", form.query)
+                self._session.ask("Change the method", form.applied_to(self._query))
                 features, tiling = form.features.value, form.tiling
                 if (features, tiling) != (project.manifest.features, project.manifest.tiling):
                     self._session.change(lambda project: project.configure(features, tiling))

@@ -1,7 +1,7 @@
 """The one bridge from other threads to the UI thread."""
 
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal, Slot
@@ -34,3 +34,24 @@ class Courier(QObject):
     def _deliver(self, future: Future[Any]) -> None:
         if call := self._waiting.pop(future, None):
             call(future)
+
+
+class Errands(Courier):
+    """A courier with threads of its own, for work that waits on disks or imports.
+
+    Such work must neither stall the UI thread nor queue behind the compute thread. With one
+    thread, errands run in the order given.
+    """
+
+    def __init__(self, parent: QObject, name: str, threads: int = 1) -> None:
+        super().__init__(parent)
+        self._pool = ThreadPoolExecutor(threads, name)
+
+    def run(self, work: Callable[[], T], call: Callable[[Future[T]], object]) -> Future[T]:
+        self.when_done(future := self._pool.submit(work), call)
+        return future
+
+    def finish(self) -> None:
+        """Wait for those that were sent, and call nothing back."""
+        self.forget_all()
+        self._pool.shutdown()

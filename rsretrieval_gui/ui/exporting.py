@@ -11,8 +11,9 @@ from rsretrieval_gui.core.errors import ExistsError
 from rsretrieval_gui.core.steps import Steps
 from rsretrieval_gui.engine.answers.exporting import FORMATS, export
 from rsretrieval_gui.engine.project import Project
+from rsretrieval_gui.ui.dialogs import confirm, pick_target, pick_target_folder
 from rsretrieval_gui.ui.layers import Layers
-from rsretrieval_gui.ui.parts import Action, confirm, pick_target, pick_target_folder
+from rsretrieval_gui.ui.parts import Action
 from rsretrieval_gui.ui.session import Session
 
 FACES = {
@@ -62,14 +63,9 @@ class ExportMenu(QMenu):
             )
 
     def _write(self, what: str, path: Path, overwrite: bool) -> None:
-        results, chosen, heatmaps = (
-            self._session.results,
-            self._layers.threshold,
-            bool(self._layers.heat),
-        )
-        if not results:
+        if not (results := self._session.results):
             return
-        threshold = chosen[1] if chosen and chosen[0] == results.query else None
+        heatmaps, threshold = bool(self._layers.heat), self._layers.threshold_for(results.query)
 
         def write(project: Project) -> Steps[list[Path] | ExistsError]:
             noted = replace(results, snapshot=results.snapshot._replace(work=project.work))
@@ -95,4 +91,4 @@ class ExportMenu(QMenu):
             elif confirm(self._window, f"{files} Replace it?"):
                 self._write(what, path, overwrite=True)
 
-        self._session.run(write, written, ahead=True)
+        self._session.jobs.run(write, written, ahead=True)

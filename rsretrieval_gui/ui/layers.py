@@ -1,10 +1,10 @@
 """What is drawn over the imagery, shared by the maps and the grid of hits."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from PySide6.QtCore import QObject, QRectF, Qt, Signal
 from PySide6.QtGui import QImage, QPainter, QPainterPath
+from PySide6.QtWidgets import QSlider
 
 from rsretrieval_gui.core.query import Query
 from rsretrieval_gui.core.shapes import Box, Tile
@@ -56,5 +56,19 @@ class Layers(QObject):
         vars(self).update(changes)
         self.changed.emit()
 
-    def add_heat(self, surfaces: Iterable[tuple[Tile, Surface]]) -> None:
-        self.set(heat=self.heat | {tile: Wash.of(surface) for tile, surface in surfaces})
+    def threshold_for(self, query: Query) -> float | None:
+        return self.threshold[1] if self.threshold and self.threshold[0] == query else None
+
+
+class OpacitySlider(QSlider):
+    def __init__(self, layers: Layers) -> None:
+        super().__init__(Qt.Orientation.Horizontal)
+        self._layers = layers
+        self.setMaximum(100)
+        self.setToolTip("Opacity of heatmaps and layers")
+        self._follow()
+        self.valueChanged.connect(lambda percent: layers.set(opacity=percent / 100))
+        layers.changed.connect(self._follow)
+
+    def _follow(self) -> None:
+        self.setValue(round(self._layers.opacity * 100))

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def add_toolbar(window: "MainWindow") -> None:
-    maps, tools, asking = window.maps, window.maps.tools, window.asking
+    maps, tools, asking = window.maps, window.drawing.tools, window.asking
     bar = dressed(QToolBar("Tools"), objectName="Tools", movable=False, iconSize=QSize(18, 18))
     bar.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
     bar.toggleViewAction().setVisible(False)
@@ -28,7 +28,7 @@ def add_toolbar(window: "MainWindow") -> None:
     groups: list[list[QAction | QWidget]] = [
         [window.opening.files],
         [tools[Tool.PAN], tools[Tool.QUERY_BOX], tools[Tool.QUERY_POLYGON]],
-        [tools[Tool.PATCH_BOX], icon(tools[Tool.PATCH_POLYGON]), maps.class_choice],
+        [tools[Tool.PATCH_BOX], icon(tools[Tool.PATCH_POLYGON]), window.drawing.class_choice],
         [label(" Search in ", wrap=False), asking.within, asking.filter, asking.method],
         [icon(maps.side_by_side), icon(maps.swipe), icon(maps.grid)],
         [export],
@@ -65,7 +65,7 @@ def add_menus(window: "MainWindow") -> None:
             [*(dock.toggleViewAction() for dock in window.findChildren(QDockWidget)), themes],
         ],
         "&Search": [
-            [*window.maps.tools.values()],
+            [*window.drawing.tools.values()],
             [asking.by_image, asking.clear, asking.filter, asking.method],
             [results.refine, results.ask, window.searches.save],
         ],

@@ -1,6 +1,6 @@
 """The form for the choice in each slot. A first search needs none of it."""
 
-from typing import get_args
+from typing import Any, get_args
 
 from msgspec.structs import replace
 from PySide6.QtCore import QSettings
@@ -12,18 +12,24 @@ from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.features.extractor import EXTRACTORS
 from rsretrieval_gui.search.feedback import FEEDBACK
 from rsretrieval_gui.search.transfer import TRANSFERS
+from rsretrieval_gui.ui.indexing import SCHEDULER
 from rsretrieval_gui.ui.parts import Choice, label, named
-from rsretrieval_gui.ui.session import SCHEDULER
+
+Survey = tuple[dict[str, Any], list[str]]
+
+
+def survey_slots() -> list[Survey]:
+    """This imports every plugin, so it is not for the UI thread."""
+    return [slot.survey() for slot in (EXTRACTORS, FEEDBACK, TRANSFERS)]
 
 
 class MethodForm:
-    def __init__(self, project: Project) -> None:
-        self._query, manifest = project.work.query, project.manifest
-        surveys = [slot.survey() for slot in (EXTRACTORS, FEEDBACK, TRANSFERS)]
+    def __init__(self, project: Project, surveys: list[Survey]) -> None:
+        query, manifest = project.work.query, project.manifest
         extractors, feedback, transfers = (list(choices) for choices, _ in surveys)
         self._cards = [model.card for model in project.models]
         trained = {s: [c.name for c in self._cards if c.slot == s] for s in ("features", "codes")}
-        now = Preset("As it is", self._query.method, manifest.features, manifest.tiling)
+        now = Preset("As it is", query.method, manifest.features, manifest.tiling)
         self.preset = Choice(
             "A paper's method, as published",
             [(p.title, p) for p in (now, *PRESETS.values())],
@@ -44,7 +50,7 @@ class MethodForm:
             "metric": Choice("How vectors are compared", named(get_args(Metric))),
         }
         self._whole_tiles = QCheckBox("Hits are whole tiles, whatever was drawn")
-        self.top = QSpinBox(minimum=1, maximum=10_000, value=self._query.top or DEFAULT_TOP)
+        self.top = QSpinBox(minimum=1, maximum=10_000, value=query.top or DEFAULT_TOP)
         self.scheduler = QLineEdit(str(QSettings().value(SCHEDULER, "")))
         self.scheduler.setPlaceholderText("This machine; or a Dask scheduler, tcp://host:8786")
         self._skipped = [message for _, skipped in surveys for message in skipped]
@@ -62,12 +68,11 @@ class MethodForm:
             ("", self._hint),
         ]
 
-    @property
-    def query(self) -> Query:
+    def applied_to(self, query: Query) -> Query:
         choices = {name: choice.value for name, choice in self._slots.items()}
         method = Method(whole_tiles=self._whole_tiles.isChecked(), **choices)
         top = self.top.value()
-        return replace(self._query, method=method, top=None if top == DEFAULT_TOP else top)
+        return replace(query, method=method, top=None if top == DEFAULT_TOP else top)
 
     def _show(self, preset: Preset) -> None:
         method = preset.method

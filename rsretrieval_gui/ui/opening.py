@@ -1,22 +1,20 @@
 """Getting imagery and projects into the window."""
 
-from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, QSettings, Signal
 from PySide6.QtWidgets import QMenu, QWidget
 
-from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.engine.choices import weights_of
 from rsretrieval_gui.engine.demo import furnish
-from rsretrieval_gui.engine.homes import demo_home, home_for
-from rsretrieval_gui.imagery import Scene, discover
-from rsretrieval_gui.storage.folder import MANIFEST, is_project
-from rsretrieval_gui.ui.courier import Courier
-from rsretrieval_gui.ui.parts import Action, ask_text, pick_files, pick_folder, pick_new_folder
-from rsretrieval_gui.ui.session import Notice, Session, explain
+from rsretrieval_gui.engine.homes import demo_home
+from rsretrieval_gui.storage.folder import is_project
+from rsretrieval_gui.ui.dialogs import ask_text, pick_files, pick_folder, pick_new_folder
+from rsretrieval_gui.ui.loading import Loaded, Loader
+from rsretrieval_gui.ui.parts import Action
+from rsretrieval_gui.ui.session import Notice, Session
 
 RECENT = "recent"
 
@@ -33,8 +31,7 @@ class Opening(QObject):
     def __init__(self, session: Session, window: QWidget) -> None:
         super().__init__(window)
         self._session, self._window = session, window
-        # Looking into files waits on disks, so it must not queue behind the compute thread.
-        self._pool, self.courier = ThreadPoolExecutor(1, "discover"), Courier(self)
+        self._loader = Loader()
         action = partial(Action, window)
         self.files = action("Open…", "file-image-plus-outline", "Ctrl+O", "Add scenes", self._files)
         self.folder = action(
@@ -61,51 +58,34 @@ class Opening(QObject):
 
     def open(self, paths: Sequence[str | Path]) -> None:
         """Projects, scenes and folders, as they were dropped or named."""
-        imagery = []
-        for path in paths:
-            folder = Path(path).parent if Path(path).name == MANIFEST else Path(path)
-            if is_project(folder):
-                self._session.open(folder)
-            else:
-                imagery.append(path)
-        if imagery:
-            self._session.done.emit("Opening…")
-            self.courier.when_done(self._pool.submit(discover, imagery), self._add)
+        if paths:
+            self._load(partial(self._loader.take, paths))
 
     def demo(self) -> None:
-        if self._session.open(demo_home(), create=True) and not self._session.scenes:
-            self._session.done.emit("Making the sample…")
-            self._session.run(furnish, self._furnished, ahead=True, purpose="sample")
+        self._load(partial(self._loader.open, demo_home(), create=True))
 
-    def close(self) -> None:
-        self.courier.forget_all()
-        self._pool.shutdown(wait=False, cancel_futures=True)
+    def _load(self, work: Callable[[], Loaded]) -> None:
+        self._session.done.emit("Opening…")
+        self._session.opener.run(work, lambda future: self._show(future.result()))
+
+    def _show(self, loaded: Loaded) -> None:
+        session, project = self._session, loaded.project
+        session.done.emit("")
+        if project and project is not session.project:
+            session.show(project)
+        elif loaded.added:
+            session.refresh()
+        if loaded.added:
+            self.added.emit(loaded.added[0].name)
+        session.tell(*loaded.messages)
+        if project and project.path == demo_home() and not project.scenes:
+            session.done.emit("Making the sample…")
+            session.jobs.run(furnish, self._furnished, ahead=True, purpose="sample")
 
     def _furnished(self, _: None) -> None:
         self._session.done.emit("")
         self._session.project_changed.emit()
         self._session.refresh()
-
-    def _add(self, future: Future[tuple[list[Scene], list[str]]]) -> None:
-        session = self._session
-        session.done.emit("")
-        if error := future.exception():
-            session.tell(explain(error))
-            return
-        found, skipped = future.result()
-        # The sample's project is no home for the analyst's own imagery.
-        homeless = not session.project or session.project.path == demo_home()
-        if found and (not homeless or session.open(home_for(found[0]), create=True)):
-            assert session.project
-            try:
-                added = session.project.add_scenes(found)
-            except RetrievalError as error:
-                skipped.append(str(error))
-            else:
-                session.refresh()
-                self.added.emit(added[0].name)
-                skipped += [f"{scene.name}: {note}" for scene in added for note in scene.notes]
-        session.tell(*skipped)
 
     def _files(self) -> None:
         self.open(pick_files(self._window, "Open scenes"))
@@ -120,11 +100,11 @@ class Opening(QObject):
 
     def _new(self) -> None:
         if folder := pick_new_folder(self._window, "A name for the new project's folder"):
-            self._session.open(folder, create=True)
+            self._load(partial(self._loader.open, folder, create=True))
 
     def _project(self) -> None:
         if folder := pick_folder(self._window, "Open a project"):
-            self._session.open(folder)
+            self._load(partial(self._loader.open, folder))
 
     def _remember(self) -> None:
         if (project := self._session.project) and project.path != demo_home():
@@ -134,7 +114,7 @@ class Opening(QObject):
     def _list_recent(self) -> None:
         self.recent.clear()
         for path in recent_projects():
-            self.recent.addAction(str(path).replace("&", "&&"), partial(self._session.open, path))
+            self.recent.addAction(str(path).replace("&", "&&"), partial(self.open, [path]))
 
     def _offer_weights(self, message: str) -> None:
         def from_folder() -> None:
@@ -147,7 +127,7 @@ class Opening(QObject):
         remedies = (
             ("Choose a folder…", from_folder),
             ("Use Gabor", use_gabor),
-            ("Try again", self._session.index),
+            ("Try again", self._session.refresh),
         )
         project = self._session.project
         if project and project.path == demo_home() and project.manifest.features != "gabor":

@@ -2,33 +2,27 @@
 
 import html
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Any, TypeVar
 
-import pyqtgraph as pg
-import qtawesome
-from PySide6.QtCore import QObject, QSettings, QSignalBlocker, Qt, SignalInstance
-from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtCore import QEvent, QObject, QSignalBlocker, Qt, SignalInstance
+from PySide6.QtGui import QAction, QKeySequence, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QComboBox,
-    QDialog,
-    QDialogButtonBox,
-    QFileDialog,
-    QFormLayout,
     QHBoxLayout,
     QLabel,
     QLayout,
-    QLineEdit,
-    QMessageBox,
+    QStyle,
+    QStyleOptionComboBox,
+    QStylePainter,
     QToolButton,
     QVBoxLayout,
     QWidget,
 )
 
-Made = TypeVar("Made", bound=QObject)
+from rsretrieval_gui.ui import theme
 
-GREY = "#7d8590"
+Made = TypeVar("Made", bound=QObject)
 
 
 def dressed(made: Made, **properties: object) -> Made:
@@ -68,7 +62,7 @@ class Action(QAction):
             (self.toggled if checkable else self.triggered).connect(lambda: call())
 
     def recolour(self) -> None:
-        self.setIcon(qtawesome.icon(f"mdi6.{self._icon}"))
+        self.setIcon(theme.icon(self._icon))
 
     def allow(self, possible: object, why_not: str = "") -> None:
         self.setEnabled(bool(possible))
@@ -101,8 +95,8 @@ def row(*items: QWidget | QLayout | str | None, margin: int = 0) -> QBoxLayout:
     return _filled(QHBoxLayout(), items, margin)
 
 
-def column(*items: QWidget | QLayout | str | None, margin: int = 0) -> QBoxLayout:
-    return _filled(QVBoxLayout(), items, margin)
+def column(*items: QWidget | QLayout | str | None, margin: int = 0, spacing: int = 5) -> QBoxLayout:
+    return dressed(_filled(QVBoxLayout(), items, margin), spacing=spacing)
 
 
 def _filled(
@@ -125,7 +119,10 @@ class Choice(QComboBox):
 
     def __init__(self, tip: str, options: Iterable[tuple[str, Any]] = (), width: int = 12) -> None:
         super().__init__()
-        dressed(self, toolTip=tip, minimumContentsLength=width)
+        self._tip = tip
+        self.full_width = 0
+        """At which no text is cut, with room for the arrow, or for a tick and a scroll bar."""
+        dressed(self, minimumContentsLength=width)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self._options: list[tuple[str, Any]] = []
         self.offer(options)
@@ -140,129 +137,39 @@ class Choice(QComboBox):
         if options == self._options:  # Refilling would close the list under the analyst's hand.
             return
         self._options = options
+        advance = self.fontMetrics().horizontalAdvance
+        self.full_width = max((advance(text) for text, _ in options), default=0) + 56
         with QSignalBlocker(self):
             self.clear()
             self.addItems([text for text, _ in options])
             self.setCurrentIndex(0)
         self.choose(old)
 
-    def showPopup(self) -> None:
-        """Wide enough for every text, with the tick before it and a scroll bar after."""
-        widths = (self.fontMetrics().horizontalAdvance(text) for text, _ in self._options)
-        self.view().setMinimumWidth(min(max(widths, default=0) + 72, self.window().width()))
-        super().showPopup()
-
     def choose(self, value: Any) -> None:
         if value in (values := [value for _, value in self._options]):
             with QSignalBlocker(self):
                 self.setCurrentIndex(values.index(value))
 
+    def showPopup(self) -> None:
+        self.view().setMinimumWidth(min(self.full_width + 16, self.window().width()))
+        super().showPopup()
+
+    def paintEvent(self, _: QPaintEvent) -> None:
+        """Qt would cut a long text at its end, which is where the names of scenes differ."""
+        self.initStyleOption(option := QStyleOptionComboBox())
+        box, field = QStyle.ComplexControl.CC_ComboBox, QStyle.SubControl.SC_ComboBoxEditField
+        room = self.style().subControlRect(box, option, field, self).width() - 2
+        text = self.currentText() or self.placeholderText()
+        option.currentText = self.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, room)
+        with (painter := QStylePainter(self)):
+            painter.drawComplexControl(box, option)
+            painter.drawControl(QStyle.ControlElement.CE_ComboBoxLabel, option)
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.ToolTip:
+            self.setToolTip(plain_tip(f"{self.currentText()}\n{self._tip}".strip()))
+        return super().event(event)
+
 
 def named(values: Iterable[str]) -> list[tuple[str, Any]]:
     return [(value, value) for value in values]
-
-
-def fill_in(parent: QWidget, title: str, rows: Iterable[tuple[str, QWidget | QLayout]]) -> bool:
-    """Show a form, and return whether it was accepted."""
-    dialog = dressed(QDialog(parent), windowTitle=title, minimumWidth=420)
-    form = QFormLayout(dialog)
-    for name, field in rows:
-        form.addRow(name, field) if name else form.addRow(field)
-    buttons = QDialogButtonBox(
-        QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel
-    )
-    buttons.accepted.connect(dialog.accept)
-    buttons.rejected.connect(dialog.reject)
-    form.addRow(buttons)
-    return _accepted(dialog)
-
-
-def confirm(parent: QWidget, question: str) -> bool:
-    buttons = QMessageBox.StandardButton
-    box = QMessageBox(
-        QMessageBox.Icon.Question, "rsretrieval", question, buttons.Yes | buttons.No, parent
-    )
-    box.setTextFormat(Qt.TextFormat.PlainText)
-    box.setDefaultButton(buttons.No)
-    return box.exec() == buttons.Yes
-
-
-def plot(along: str) -> pg.PlotWidget:
-    """A plot that can't be panned, in a grey that reads on both themes."""
-    made = pg.PlotWidget(background=None, enableMenu=False)
-    made.setMouseEnabled(False, False)
-    made.hideButtons()
-    for side in ("left", "bottom"):
-        made.getAxis(side).setPen(GREY)
-        made.getAxis(side).setTextPen(GREY)
-    if along:
-        made.setLabel("bottom", along)
-        made.getAxis("bottom").enableAutoSIPrefix(False)
-    return made
-
-
-def ask_text(parent: QWidget, title: str, prompt: str, old: str = "") -> str | None:
-    """None if the analyst cancels."""
-    field = QLineEdit(old)
-    field.selectAll()
-    accepted = fill_in(parent, title, [("", label(prompt)), ("", field)])
-    return field.text().strip() if accepted else None
-
-
-def pick_files(parent: QWidget, title: str) -> list[Path]:
-    return _picked(QFileDialog(parent, title, fileMode=QFileDialog.FileMode.ExistingFiles))
-
-
-def pick_file(parent: QWidget, title: str, kinds: str = "") -> Path | None:
-    dialog = QFileDialog(parent, title, "", kinds, fileMode=QFileDialog.FileMode.ExistingFile)
-    return next(iter(_picked(dialog)), None)
-
-
-def pick_folder(parent: QWidget, title: str) -> Path | None:
-    return next(iter(_picked(_folder_dialog(parent, title))), None)
-
-
-def pick_new_folder(parent: QWidget, title: str) -> Path | None:
-    dialog = QFileDialog(parent, title, acceptMode=QFileDialog.AcceptMode.AcceptSave)
-    dialog.setOption(QFileDialog.Option.DontConfirmOverwrite)
-    return next(iter(_picked(dialog, memory="new_folder")), None)
-
-
-def pick_target_folder(parent: QWidget, start: Path, title: str) -> Path | None:
-    return next(iter(_picked(_folder_dialog(parent, title), "", "export_folder", start)), None)
-
-
-def pick_target(
-    parent: QWidget, start: Path, title: str, name: str, suffixes: Iterable[str]
-) -> Path | None:
-    """Where to save. The dialog has asked before naming a file that exists."""
-    kinds = {f"{suffix[1:].upper()} (*{suffix})": suffix for suffix in suffixes}
-    dialog = QFileDialog(parent, title, "", ";;".join(kinds))
-    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-    dialog.setDefaultSuffix(next(iter(kinds.values())))
-    dialog.filterSelected.connect(lambda kind: dialog.setDefaultSuffix(kinds[kind]))
-    return next(iter(_picked(dialog, name, "export_folder", start)), None)
-
-
-def _folder_dialog(parent: QWidget, title: str) -> QFileDialog:
-    dialog = QFileDialog(parent, title, fileMode=QFileDialog.FileMode.Directory)
-    dialog.setOption(QFileDialog.Option.ShowDirsOnly)
-    return dialog
-
-
-def _picked(
-    dialog: QFileDialog, name: str = "", memory: str = "folder", start: Path | None = None
-) -> list[Path]:
-    """Starts in the folder that the setting `memory` holds from last time, or else in `start`."""
-    dialog.setDirectory(str(QSettings().value(memory, str(start or Path.home()))))
-    dialog.selectFile(name)
-    paths = [Path(chosen) for chosen in dialog.selectedFiles()] if _accepted(dialog) else []
-    if paths:
-        QSettings().setValue(memory, str(paths[0].parent))
-    return paths
-
-
-def _accepted(dialog: QDialog) -> bool:
-    accepted = bool(dialog.exec())
-    dialog.deleteLater()  # Not before the caller has read the fields.
-    return accepted

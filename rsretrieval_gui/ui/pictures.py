@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from functools import partial
 
 import numpy as np
@@ -13,7 +13,7 @@ from rsretrieval_gui.core.arrays import Bytes, Pixels
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.imagery.readers import Readers
-from rsretrieval_gui.ui.courier import Courier
+from rsretrieval_gui.ui.courier import Errands
 
 CACHE_BYTES = 160 << 20
 QUEUE = 64
@@ -43,12 +43,7 @@ class Pictures(QObject):
         self._images: OrderedDict[Hashable, QImage] = OrderedDict()
         self._bytes = 0
         self._pending: dict[Hashable, Future[QImage]] = {}
-        self._pool = ThreadPoolExecutor(2, "pictures")
-        self._courier, self._readers = Courier(self), Readers()
-
-    @property
-    def idle(self) -> bool:
-        return not self._pending
+        self._errands, self._readers = Errands(self, "pictures", threads=2), Readers()
 
     def known(self, key: Hashable) -> QImage | None:
         if key in self._images:
@@ -58,8 +53,8 @@ class Pictures(QObject):
     def get(self, key: Hashable, read: Callable[[], Pixels]) -> QImage | None:
         """A picture that can't be read is a null image."""
         if (image := self.known(key)) is None and key not in self._pending:
-            future = self._pending[key] = self._pool.submit(lambda: image_of(read()))
-            self._courier.when_done(future, partial(self._keep, key))
+            keep = partial(self._keep, key)
+            self._pending[key] = self._errands.run(lambda: image_of(read()), keep)
             for old in list(self._pending.values())[:-QUEUE]:
                 old.cancel()
         return image
@@ -71,13 +66,9 @@ class Pictures(QObject):
     def clear(self) -> None:
         for future in self._pending.values():
             future.cancel()
-        self._courier.forget_all()
+        self._errands.forget_all()
         self._pending, self._images, self._bytes = {}, OrderedDict(), 0
         self._readers.close()
-
-    def close(self) -> None:
-        self.clear()
-        self._pool.shutdown()
 
     def _keep(self, key: Hashable, future: Future[QImage]) -> None:
         del self._pending[key]

@@ -1,33 +1,24 @@
-"""The open project, its jobs and its undo history, as signals that widgets follow."""
+"""The open project, its undo history and its search, as signals that widgets follow."""
 
-import logging
 from collections.abc import Callable
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import closing, suppress
+from concurrent.futures import Future, wait
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
-from PySide6.QtCore import QObject, QSettings, QTimer, Signal
+from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QUndoCommand, QUndoStack
 
 from rsretrieval_gui.core.errors import RetrievalError, WeightsUnavailableError
 from rsretrieval_gui.core.query import Query
-from rsretrieval_gui.core.steps import Progress, Steps
+from rsretrieval_gui.core.shapes import Patch
 from rsretrieval_gui.core.work import Work
 from rsretrieval_gui.engine.homes import demo_home
-from rsretrieval_gui.engine.jobs import ComputeThread, Job
-from rsretrieval_gui.engine.project import IndexReport, Project
+from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.engine.query.results import Results
-from rsretrieval_gui.imagery import Pyramid, Scene
-from rsretrieval_gui.storage.folder import NotWritableError, is_project
-from rsretrieval_gui.storage.models import ModelCard
-from rsretrieval_gui.ui.courier import Courier
-from rsretrieval_gui.ui.parts import dressed
-
-T = TypeVar("T")
-
-SCHEDULER = "scheduler"
+from rsretrieval_gui.imagery import Scene
+from rsretrieval_gui.ui.courier import Errands
+from rsretrieval_gui.ui.jobs import Jobs, explain
 
 
 class Notice(NamedTuple):
@@ -38,18 +29,19 @@ class Notice(NamedTuple):
 
 class Session(QObject):
     project_changed = Signal()
-    about_to_close = Signal()
     closing = Signal()
+    """The project is still there to be saved to."""
+    closed = Signal()
     scenes_changed = Signal()
-    index_advanced = Signal()
+    index_wanted = Signal()
     work_changed = Signal()
+    pairing_changed = Signal()
+    """The patches or offsets that relate one modality to another."""
     results_changed = Signal()
     models_changed = Signal()
-    pyramids_changed = Signal()
     noticed = Signal(Notice)
     done = Signal(str)
     """Good news, which needs no answer."""
-    index_ended = Signal()
     weights_missing = Signal(str)
 
     def __init__(self, parent: QObject) -> None:
@@ -57,20 +49,11 @@ class Session(QObject):
         self.project: Project | None = None
         self.results: Results | None = None
         self.search_problem = ""
-        self.problems: dict[str, str] = {}
-        """Why a scene could not be indexed, by its name."""
-        self.indexed: dict[str, float] = {}
-        """The share of each scene that is indexed."""
-        self.jobs: list[Job[Any]] = []
-        """The long ones, in the order that they will run."""
-        self.history = QUndoStack(self)
-        self._compute: ComputeThread | None = None
-        self._saver: ThreadPoolExecutor
-        """Saves each edit at once, but off the UI thread: a busy disk is slow to sync."""
-        self._courier = Courier(self)
-        self._latest: dict[str, Job[Any]] = {}
-        self._watch = dressed(QTimer(self), interval=1000, timeout=self._follow_index)
-        self._realign = dressed(QTimer(self), interval=1500, singleShot=True, timeout=self.align)
+        self.history, self.jobs = QUndoStack(self), Jobs(self)
+        self.opener = Errands(self, "open")
+        """Opens and closes projects in turn, so that one is never opened before it has closed."""
+        self._saver = Errands(self, "save")
+        self.jobs.failed.connect(self._fail)
 
     @property
     def scenes(self) -> dict[str, Scene]:
@@ -95,150 +78,98 @@ class Session(QObject):
         return project.path.parent if project and project.path != demo_home() else Path.home()
 
     @property
-    def idle(self) -> bool:
-        return self._courier.idle and not self._realign.isActive()
-
-    def is_running(self, purpose: str) -> bool:
-        return purpose in self._latest
+    def has_example(self) -> bool:
+        return bool(self.work.query.patches or self.work.query.image)
 
     def tell(self, *messages: str) -> None:
         if messages:
             self.noticed.emit(Notice("\n".join(messages)))
 
-    def open(self, path: Path, *, create: bool = False) -> bool:
-        """If it can't be opened, the analyst is told why and the open project stays."""
-        if self.project and self.project.path == path.absolute():
-            return True
-        try:
-            try:
-                project = Project(path, create=create)
-            except NotWritableError as error:
-                if create and not is_project(path):
-                    raise
-                project = Project(path, read_only=True)
-                project.notes.append(f"{error} You can search it, but nothing will be saved.")
-        except RetrievalError as error:
-            self.tell(str(error))
-            return False
+    def show(self, project: Project) -> None:
+        """In place of the one that is open."""
         self.close()
-        self.project, self._compute = project, ComputeThread()
-        self._saver = ThreadPoolExecutor(1, "save")
+        self.project = project
+        self.jobs.start(project)
         self.project_changed.emit()
         self.refresh()
         self.tell(*project.notes)
-        return True
 
     def close(self) -> None:
-        if self.project and self._compute:
-            self.about_to_close.emit()
-            self.closing.emit()
-            self._watch.stop()
-            self._realign.stop()
-            self._saver.shutdown()
-            self._compute.close()
-            self._courier.forget_all()
-            self.project.close()
-            self.project = self._compute = self.results = None
-            self.jobs, self._latest, self.problems, self.indexed = [], {}, {}, {}
-            self.search_problem = ""
-            self.history.clear()
+        if not (project := self.project):
+            return
+        self.closing.emit()
+        # Once more, in case the last edit could not be saved.
+        compute, saving = self.jobs.abandon(), self.save(project.save_work)
 
-    def run(
-        self,
-        work: Callable[[Project], T | Steps[T]],
-        then: Callable[[T], object] = lambda _: None,
-        *,
-        failed: Callable[[str], object] | None = None,
-        urgent: bool = False,
-        ahead: bool = False,
-        purpose: str = "",
-    ) -> Job[T]:
-        """Do `work` on the compute thread. A newer job of the same `purpose` takes its place.
+        def release() -> None:
+            compute.close()
+            wait([saving])
+            project.close()
 
-        Both `urgent` and `ahead` overtake long jobs. `ahead` still shows its progress.
+        self.opener.run(release, Future.result)
+        self.project, self.results, self.search_problem = None, None, ""
+        self.history.clear()
+        self.closed.emit()
+
+    def save(self, write: Callable[[], None]) -> Future[None]:
+        """At once, but off the UI thread: a busy disk is slow to sync.
+
+        A read-only project is left alone. The analyst was told so on opening it.
         """
-        assert self.project and self._compute
-        job: Job[T] = self._compute.submit(partial(work, self.project), urgent=urgent or ahead)
-        if not urgent:
-            self.jobs.insert(0 if ahead else len(self.jobs), job)
-        if purpose:
-            self.cancel(purpose)
-            self._latest[purpose] = job
+        return self._saver.run(write if self.writable else lambda: None, self._saved)
 
-        def ended(future: Future[T]) -> None:
-            self.jobs = [other for other in self.jobs if other is not job]
-            if purpose:
-                if self._latest.get(purpose) is not job:
-                    return
-                del self._latest[purpose]
-            if (error := future.exception()) is None:
-                then(future.result())
-            elif isinstance(error, WeightsUnavailableError) and not failed:
-                self.weights_missing.emit(str(error))
-            elif not isinstance(error, CancelledError):
-                (failed or self.tell)(explain(error))
-            elif failed:
-                failed("Cancelled.")
-
-        self._courier.when_done(job.future, ended)
-        return job
-
-    def cancel(self, purpose: str) -> None:
-        if job := self._latest.pop(purpose, None):
-            job.cancel()
-
-    def cancel_long_jobs(self) -> None:
-        for job in self.jobs:
-            if job is not self._latest.get("device"):
-                job.cancel()
+    def export(self, path: Path, write: Callable[[Project], object]) -> None:
+        self.jobs.run(write, lambda _: self.done.emit(f"Wrote {path}"), urgent=True)
 
     def edit(self, description: str, work: Work) -> None:
         """Change the analyst's work, so that it can be undone."""
-        if self.project and work != self.work:
-            self.history.push(_Edit(description, self._apply, self.work, work))
+        if self.project and work != (old := self.work):
+            try:
+                self._apply(work)  # Not by the command, which could not be refused once pushed.
+            except RetrievalError as error:
+                self.tell(str(error))
+            else:
+                self.history.push(_Edit(description, self._apply, old, work))
 
     def ask(self, description: str, query: Query) -> None:
         self.edit(description, self.work.with_query(query))
 
+    def ask_anew(
+        self, description: str, patches: tuple[Patch, ...] = (), image: str | None = None
+    ) -> None:
+        """With a new example, which is searched for as the last one was."""
+        old = self.work.query
+        query = Query(patches=patches, image=image, scope=old.scope, method=old.method, top=old.top)
+        self.ask(description, query)
+
     def change(self, work: Callable[[Project], object]) -> None:
         """Change the project's scenes or features, and bring its index up to date."""
-        self.cancel("index")
-        self.run(work, lambda _: self.refresh(), failed=self._change_failed, urgent=True)
+
+        def failed(problem: str) -> None:
+            self.tell(problem)
+            self.refresh()
+
+        self.jobs.cancel("index")
+        self.jobs.run(work, lambda _: self.refresh(), failed=failed, urgent=True)
 
     def refresh(self) -> None:
         """Show the project as it now is, and index whatever needs it."""
         self.scenes_changed.emit()
         self.work_changed.emit()
-        self.models_changed.emit()
-        self.search()
-        self.index()
+        self.models_updated()
+        self.index_wanted.emit()
         if self.project and not self.project.device_in_use:
             # Last, because it loads torch, which a search on stored features need not wait for.
-            self.run(Project.device, purpose="device")
+            self.jobs.run(Project.device, purpose="device")
 
     def models_updated(self) -> None:
         self.models_changed.emit()
         self.search()
 
-    def index(self) -> None:
-        if not self.project or not self.scenes:
-            return
-        self._follow_index()
-        if self.writable:
-            scheduler = str(QSettings().value(SCHEDULER, ""))
-            self.run(lambda project: project.index(scheduler), self._indexed, purpose="index")
-            self.run(_build_pyramids, self._pyramids_built, purpose="pyramids")
-            self._watch.start()
-
-    def align(self) -> None:
-        if self.project and self.writable:
-            before = self.project.models
-            self.run(Project.align, partial(self._aligned, before), purpose="align")
-
     def search(self) -> None:
         query = self.work.query
-        if query.patches or query.image:
-            self.run(
+        if self.has_example:
+            self.jobs.run(
                 lambda project: project.search(query),
                 self._found,
                 failed=partial(self._found, None),
@@ -246,20 +177,20 @@ class Session(QObject):
                 purpose="search",
             )
         else:
-            self.cancel("search")
+            self.jobs.cancel("search")
             self._found(None)
 
     def _apply(self, work: Work) -> None:
         assert self.project
-        old = self.work
+        if work is (old := self.work):
+            return
         self.project.hold(work)
-        if self.writable:  # Otherwise the analyst was told so on opening.
-            self._courier.when_done(self._saver.submit(self.project.save_work), self._saved)
+        self.save(self.project.save_work)
         self.work_changed.emit()
-        teaches = (old.patches, old.offsets) != (work.patches, work.offsets)
-        if teaches and len(self.modalities) > 1:
-            self._realign.start()
-        if old.query != work.query or (teaches and len(self.modalities) > 1):
+        if (old.patches, old.offsets) != (work.patches, work.offsets) and len(self.modalities) > 1:
+            self.pairing_changed.emit()
+            self.search()
+        elif old.query != work.query:
             self.search()
 
     def _saved(self, future: Future[None]) -> None:
@@ -269,64 +200,12 @@ class Session(QObject):
     def _found(self, results: Results | None, problem: str = "") -> None:
         self.results, self.search_problem = results, problem
         self.results_changed.emit()
-        damaged = results and results.snapshot.catalogue.damaged
-        if damaged and not self.problems and not self.is_running("index"):
-            self.index()
 
-    def _change_failed(self, problem: str) -> None:
-        self.tell(problem)
-        self.index()
-
-    def _follow_index(self) -> None:
-        def shares(project: Project) -> dict[str, float]:
-            return {name: index.share_done for name, index in project.catalogue.indexes.items()}
-
-        def update(indexed: dict[str, float]) -> None:
-            grown = self.indexed and indexed != self.indexed
-            self.indexed = indexed
-            self.index_advanced.emit()
-            if grown:
-                self.search()
-
-        if not self.is_running("index"):
-            self._watch.stop()
-        self.run(shares, update, urgent=True, purpose="shares")
-
-    def _indexed(self, report: IndexReport) -> None:
-        self.problems = report.problems
-        self.scenes_changed.emit()
-        self.models_changed.emit()
-        self.tell(*report.problems.values(), *report.notes)
-        self.index_ended.emit()
-        self._follow_index()
-        self.search()
-
-    def _aligned(self, before: object, _: list[ModelCard]) -> None:
-        if self.project and self.project.models != before:
-            self.models_updated()
-
-    def _pyramids_built(self, built: bool) -> None:
-        if built:
-            self.pyramids_changed.emit()
-
-
-def explain(error: BaseException) -> str:
-    if isinstance(error, RetrievalError):
-        return str(error)
-    logging.getLogger(__name__).error("Unexpected error", exc_info=error)
-    return f"Something went wrong that should not have ({type(error).__name__}: {error})."
-
-
-def _build_pyramids(project: Project) -> Steps[bool]:
-    built = False
-    for scene in project.scenes.values():
-        # An unreadable scene has been reported by indexing.
-        with closing(Pyramid(scene, project.folder.pyramids)) as pyramid, suppress(RetrievalError):
-            for progress in pyramid.build():
-                built = True
-                yield progress
-        yield Progress("Preparing the map", 0, 0)
-    return built
+    def _fail(self, error: BaseException) -> None:
+        if isinstance(error, WeightsUnavailableError):
+            self.weights_missing.emit(str(error))
+        else:
+            self.tell(explain(error))
 
 
 class _Edit(QUndoCommand):

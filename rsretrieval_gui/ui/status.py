@@ -3,6 +3,7 @@
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QFrame, QProgressBar, QPushButton, QStatusBar
 
+from rsretrieval_gui.ui.indexing import Indexing
 from rsretrieval_gui.ui.parts import Action, button, dressed, label, plain_tip, row
 from rsretrieval_gui.ui.session import Notice, Session
 
@@ -10,30 +11,30 @@ BANNER_LINES = 4
 
 
 class Status(QStatusBar):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, indexing: Indexing) -> None:
         super().__init__(sizeGripEnabled=False)
-        self._session = session
+        self._session, self._indexing = session, indexing
         self.position, self.job, self.device = (label(wrap=False) for _ in range(3))
         self.device.setToolTip("The device that computes features")
         self._bar = dressed(QProgressBar(), maximumWidth=120, maximumHeight=12, textVisible=False)
-        self.cancel = dressed(QPushButton("Cancel"), clicked=session.cancel_long_jobs)
-        self.resume = dressed(QPushButton("Resume indexing"), clicked=session.index)
+        self.cancel = dressed(QPushButton("Cancel"), clicked=session.jobs.cancel_long)
+        self.resume = dressed(QPushButton("Resume indexing"), clicked=indexing.start)
         self.addWidget(self.position)
         for widget in (self.job, self._bar, self.cancel, self.resume, self.device):
             self.addPermanentWidget(widget)
         self.setMinimumHeight(self.cancel.sizeHint().height() + 6)
         dressed(QTimer(self), interval=200, timeout=self._follow).start()
-        session.closing.connect(self.position.clear)
+        session.closed.connect(self.position.clear)
         session.done.connect(lambda text: self.showMessage(text, 8000))
         self._follow()
 
     def _follow(self) -> None:
         session = self._session
-        job = next((job for job in session.jobs if job.progress), None)
+        job = next((job for job in session.jobs.long if job.progress), None)
         for widget in (self.job, self._bar, self.cancel):
             widget.setVisible(job is not None)
-        unfinished = any(share < 1 for share in session.indexed.values())
-        self.resume.setVisible(unfinished and not session.jobs and session.writable)
+        unfinished = any(share < 1 for share in self._indexing.shares.values())
+        self.resume.setVisible(unfinished and not session.jobs.long and session.writable)
         if job and (progress := job.progress):
             share = progress.done / progress.total if progress.total else 0
             left = "" if (seconds := job.seconds_left) is None else f", {_duration(seconds)} left"
@@ -64,7 +65,7 @@ class Banner(QFrame):
         self.setLayout(layout := row(self.text, self._buttons, button(close, text=False), margin=6))
         layout.setStretch(0, 1)
         session.noticed.connect(self.say)
-        session.closing.connect(self.dismiss)
+        session.closed.connect(self.dismiss)
 
     def say(self, notice: Notice) -> None:
         lines = self._lines = list(dict.fromkeys([*notice.text.splitlines(), *self._lines]))

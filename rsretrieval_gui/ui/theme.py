@@ -1,10 +1,11 @@
 """Colours: the light and dark palettes, and those that carry meaning on imagery."""
 
+from functools import cache
 from importlib.resources import files
 
 import qtawesome
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QPalette
+from PySide6.QtGui import QColor, QIcon, QPalette
 from PySide6.QtWidgets import QApplication
 
 RESOURCES = files("rsretrieval_gui") / "resources"
@@ -32,6 +33,12 @@ def class_colour(number: int) -> QColor:
     return QColor(_CLASSES[number % len(_CLASSES)])
 
 
+@cache
+def icon(name: str, colour: str | None = None) -> QIcon:
+    """A Material Design icon, by default in the colour of the theme's text."""
+    return qtawesome.icon(f"mdi6.{name}", **({"color": colour} if colour else {}))
+
+
 def apply_theme(name: str) -> None:
     """`name` is System, Light or Dark."""
     application = QApplication.instance()
@@ -44,7 +51,9 @@ def apply_theme(name: str) -> None:
             palette.setColor(role, QColor(colours[dark]))
     for role in (_Role.Text, _Role.WindowText, _Role.ButtonText):
         palette.setColor(QPalette.ColorGroup.Disabled, role, QColor("#858b95"))
-    application.setStyle("Fusion")
+    if not application.styleSheet():  # Only once: it restyles every widget.
+        application.setStyle("Fusion")
     application.setPalette(palette)
     application.setStyleSheet((RESOURCES / "style.qss").read_text(encoding="utf-8"))
     qtawesome.reset_cache()
+    icon.cache_clear()

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 
 from PySide6.QtCore import QObject, QTimer
 from PySide6.QtGui import QAction
 
 from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.storage.folder import View
 from rsretrieval_gui.ui.layers import Layers
 from rsretrieval_gui.ui.map.maps import Maps
@@ -21,22 +23,20 @@ class ViewKeeper(QObject):
     ) -> None:
         super().__init__(session)
         self._session, self._maps, self._layers, self._switches = session, maps, layers, switches
-        session.about_to_close.connect(self._save)
+        session.closing.connect(self._save)
         # Later, once the project's scenes have been laid out.
         session.project_changed.connect(lambda: QTimer.singleShot(0, self, self._restore))
 
     def _save(self) -> None:
         if project := self._session.project:
-            chosen = self._layers.threshold
             view = View(
                 panes=self._maps.places(),
                 switches=tuple(
                     name for name, action in self._switches.items() if action.isChecked()
                 ),
-                threshold=chosen[1] if chosen and chosen[0] == project.work.query else None,
+                threshold=self._layers.threshold_for(project.work.query),
             )
-            with suppress(RetrievalError):
-                project.folder.write(view)
+            self._session.save(partial(_write, project, view))
         for action in self._switches.values():
             action.setChecked(False)
 
@@ -49,3 +49,8 @@ class ViewKeeper(QObject):
                 for name, action in self._switches.items():
                     action.setChecked(name in view.switches)
                 self._maps.go_back_to(view.panes)
+
+
+def _write(project: Project, view: View) -> None:
+    with suppress(RetrievalError):
+        project.folder.write(view)

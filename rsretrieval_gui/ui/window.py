@@ -5,16 +5,20 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QSplitter, QStackedWidget, QWidget
 
 from rsretrieval_gui.ui.asking import Asking
+from rsretrieval_gui.ui.courier import Courier, Errands
 from rsretrieval_gui.ui.exporting import ExportMenu
 from rsretrieval_gui.ui.hits.model import Hits
 from rsretrieval_gui.ui.hits.panel import HitsPanel
+from rsretrieval_gui.ui.indexing import Indexing
 from rsretrieval_gui.ui.layers import Layers
+from rsretrieval_gui.ui.map.drawing import Drawing
 from rsretrieval_gui.ui.map.maps import Maps
 from rsretrieval_gui.ui.map.tools import Tool
 from rsretrieval_gui.ui.menus import add_menus, add_toolbar
 from rsretrieval_gui.ui.opening import Opening
 from rsretrieval_gui.ui.panels.classes import ClassesPanel
 from rsretrieval_gui.ui.panels.drawer import Drawer
+from rsretrieval_gui.ui.panels.listing import Listing
 from rsretrieval_gui.ui.panels.scenes import ScenesPanel
 from rsretrieval_gui.ui.panels.searches import SearchesPanel
 from rsretrieval_gui.ui.parts import Action, column, dressed
@@ -38,18 +42,20 @@ class MainWindow(QMainWindow):
         history = session.history
         self.undo = Action(self, "Undo", "undo", "Ctrl+Z", "Take back the last edit", history.undo)
         self.redo = Action(self, "Redo", "redo", "Ctrl+Shift+Z", "Make it again", history.redo)
+        self.indexing = Indexing(session)
         self.layers, self.hits = Layers(self), Hits(session, self)
         self.opening, self.asking = Opening(session, self), Asking(session, self)
         self.exports = ExportMenu(session, self.layers, self)
         self.maps = Maps(session, self.hits, self.layers)
-        self.banner, self.status = Banner(session), Status(session)
+        self.drawing = Drawing(session, self.maps)
+        self.banner, self.status = Banner(session), Status(session, self.indexing)
         self._pages = QStackedWidget()
         self._pages.addWidget(Welcome(self.opening))
         self._pages.addWidget(self.maps)
         self.results = HitsPanel(session, self.hits, self.layers, self._pages, self.undo)
         self.drawer = Drawer(session, self.layers, self.results.pictures)
-        self.scenes = ScenesPanel(session, self.opening.files)
-        self.classes = ClassesPanel(session, self.layers, self.maps.class_choice)
+        self.scenes = ScenesPanel(session, self.indexing, self.opening.files)
+        self.classes = ClassesPanel(session, self.layers, self.drawing.class_choice)
         self.searches = SearchesPanel(session)
         self._lay_out()
         add_toolbar(self)
@@ -58,13 +64,15 @@ class MainWindow(QMainWindow):
         history.indexChanged.connect(self._follow_history)
         session.project_changed.connect(self._follow_project)
         session.scenes_changed.connect(self._follow_scenes)
-        self.maps.pointed.connect(self.status.position.setText)
-        self.maps.queried.connect(self.results.grid.setFocus)
-        self.maps.queried.connect(self.results.rank_all)
+        self.indexing.pyramids_built.connect(self.maps.reload)
+        for pane in self.maps.panes:
+            pane.pointed.connect(self.status.position.setText)
+        self.drawing.queried.connect(self.results.grid.setFocus)
+        self.drawing.queried.connect(self.results.rank_all)
         self.scenes.chosen.connect(self.maps.show_scene)
         self.opening.added.connect(self.maps.show_scene)
         self.exports.exporting.connect(self.results.rank_all)
-        self.classes.class_added.connect(self.maps.tools[Tool.PATCH_BOX].trigger)
+        self.classes.class_added.connect(self.drawing.tools[Tool.PATCH_BOX].trigger)
         switches = {
             **self.maps.switches,
             "Heatmap": self.results.heatmaps.toggle,
@@ -81,16 +89,16 @@ class MainWindow(QMainWindow):
     @property
     def idle(self) -> bool:
         """Whether all that was asked for has arrived."""
-        parts = self.session, self.opening.courier, self.maps, self.results.pictures
-        return all(part.idle for part in parts)
+        delivered = all(courier.idle for courier in self.findChildren(Courier))
+        return delivered and self.indexing.idle and self.maps.navigation.idle
 
     def set_theme(self, name: str) -> None:
         QSettings().setValue("theme", name)
         apply_theme(name)
         for action in self.findChildren(Action):
             action.recolour()
-        for signal in (self.session.scenes_changed, self.session.work_changed):
-            signal.emit()
+        for listing in self.findChildren(Listing):
+            listing.recolour()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if event.mimeData().hasUrls():
@@ -103,10 +111,9 @@ class MainWindow(QMainWindow):
         QSettings().setValue("geometry", self.saveGeometry())
         QSettings().setValue("docks", self.saveState())
         self.hide()  # Closing waits for the step in hand.
-        self.opening.close()
         self.session.close()
-        self.maps.pictures.close()
-        self.results.pictures.close()
+        for errands in self.findChildren(Errands):
+            errands.finish()
         event.accept()
 
     def _fit_screen(self) -> None:
@@ -120,9 +127,8 @@ class MainWindow(QMainWindow):
         stage.addWidget(self.drawer)
         stage.setStretchFactor(0, 1)
         middle = QWidget()
-        middle.setLayout(layout := column(self.banner, stage, self.drawer.tabs))
+        middle.setLayout(layout := column(self.banner, stage, self.drawer.tabs, spacing=0))
         layout.setStretch(1, 1)
-        layout.setSpacing(0)
         self.setCentralWidget(middle)
         self.setStatusBar(self.status)
         left, right = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea

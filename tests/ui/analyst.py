@@ -26,9 +26,9 @@ class Analyst:
         """For each dialog to come, a function that fills it in and closes it."""
         self._dialogs = []
         self._watch = QTimer(interval=10, timeout=self._look_for_dialog)
-        self._start()
+        self.start()
 
-    def _start(self):
+    def start(self):
         self.window = MainWindow()
         self.session, self.hits = self.window.session, self.window.hits
         self.grid, self.panes = self.window.results.grid, self.window.maps.panes
@@ -46,7 +46,7 @@ class Analyst:
         """Close the window, start another, and click the project that it offers."""
         name = self.session.project.path.name
         self.quit()
-        self._start()
+        self.start()
         self.click(name)
         self.wait()
 
@@ -82,7 +82,7 @@ class Analyst:
                 time.sleep(0.005)
                 yield Progress("Busy", 0, 0)
 
-        self.session.run(endless)
+        self.session.jobs.run(endless)
 
     def told(self, words):
         self.until(lambda: any(words in message for message in self.messages))

@@ -140,6 +140,7 @@ def test_the_cm_cbir_preset_indexes_with_gabor_and_uses_the_difference(trainer, 
 
     trainer.answers.append(preset)
     trainer.press("Ctrl+M")
+    trainer.wait()
     trainer.search(OPTICAL, example)
     assert trainer.session.project.manifest.features == "gabor"
     assert {hit.transfer for hit in trainer.hits.rows} == {"", "difference (suburb)"}

@@ -53,7 +53,7 @@ def test_the_threshold_makes_sites_that_are_checked_exported_and_kept(searcher, 
 
 def test_vectors_follow_a_new_patch(trainer):
     def difference():
-        trainer.until(lambda: not trainer.session.is_running("vectors"))
+        trainer.until(lambda: not trainer.session.jobs.is_running("vectors"))
         return vectors.plots[2].listDataItems()[0].yData
 
     vectors = trainer.panel("Vectors")
@@ -100,7 +100,7 @@ def test_cancelled_training_leaves_no_model(trainer):
     trainer.click("Train")
     trainer.click("Cancel", training)
     assert (training.message.text(), training.train.text()) == ("Cancelled.", "Train")
-    trainer.session.jobs[0].cancel()
+    trainer.session.jobs.long[0].cancel()
     trainer.wait()
     assert trainer.session.project.models == models
 

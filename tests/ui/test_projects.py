@@ -42,7 +42,7 @@ def test_missing_weights_are_taken_from_a_folder(newcomer, weights, offline, sam
     newcomer.will_pick(folder)
     newcomer.click("Choose a folder…")
     newcomer.wait()
-    assert newcomer.session.indexed == {OPTICAL: 1}
+    assert newcomer.window.indexing.shares == {OPTICAL: 1}
 
 
 def test_a_bad_file_is_named_and_the_rest_still_works(searcher, tmp_path):
@@ -58,7 +58,8 @@ def test_a_moved_scene_is_located(newcomer, sample, example, weights, tmp_path):
     newcomer.wait()
     newcomer.search(OPTICAL, example)
     tiles = newcomer.tiles
-    newcomer.session.close()
+    newcomer.quit()
+    newcomer.start()
     (tmp_path / "archive").mkdir()
     new = shutil.move(old, tmp_path / "archive")
     newcomer.menu("File", "Recent projects", str(tmp_path / "documents" / "rsretrieval" / OPTICAL))
@@ -66,29 +67,31 @@ def test_a_moved_scene_is_located(newcomer, sample, example, weights, tmp_path):
     newcomer.will_pick(new)
     newcomer.click("Locate…", newcomer.window.banner)
     newcomer.wait()
-    assert (newcomer.session.problems, newcomer.tiles) == ({}, tiles)
+    assert (newcomer.window.indexing.problems, newcomer.tiles) == ({}, tiles)
 
 
 def test_indexing_is_cancelled_resumed_and_survives_closing(newcomer, sample, weights, tmp_path):
     def drop_and_start(path):
         newcomer.occupy()
         newcomer.drop(path)
-        newcomer.until(lambda: newcomer.session.is_running("index"))
+        newcomer.until(lambda: newcomer.session.jobs.is_running("index"))
 
-    newcomer.session.open(tmp_path / "project", create=True)
+    newcomer.will_pick(tmp_path / "project")
+    newcomer.press("Ctrl+N")
+    newcomer.until(lambda: newcomer.session.project)
     drop_and_start(sample.optical)
     newcomer.click("Cancel")
     newcomer.wait()
-    assert newcomer.session.indexed[OPTICAL] < 1
+    assert newcomer.window.indexing.shares[OPTICAL] < 1
     device = str(newcomer.session.project.device_in_use)
     newcomer.until(lambda: newcomer.window.status.device.text().strip() == device)
     newcomer.click("Resume indexing")
     newcomer.wait()
-    assert newcomer.session.indexed == {OPTICAL: 1}
+    assert newcomer.window.indexing.shares == {OPTICAL: 1}
 
     drop_and_start(sample.sar)
     newcomer.restart()
-    assert newcomer.session.indexed == {OPTICAL: 1, SAR: 1}
+    assert newcomer.window.indexing.shares == {OPTICAL: 1, SAR: 1}
 
 
 def test_a_project_that_is_open_elsewhere_is_searched_but_not_changed(newcomer, project, example):

@@ -8,21 +8,13 @@ from rsretrieval_gui.core.shapes import Tile
 from rsretrieval_gui.ui import theme
 from rsretrieval_gui.ui.hits.model import Hits, Index
 from rsretrieval_gui.ui.layers import Layers
-from rsretrieval_gui.ui.map.decoration import tag
+from rsretrieval_gui.ui.painting import fitted, shrink_font, tag
 from rsretrieval_gui.ui.parts import dressed
 from rsretrieval_gui.ui.pictures import Pictures
 from rsretrieval_gui.ui.session import Session
 
 LEAST_SIDE = 104
 GLYPHS = {"relevant": "✓", "wrong": "✕"}
-
-
-def fitted(image: QImage, frame: QRectF) -> QRectF:
-    """The largest rectangle of the image's shape in the middle of `frame`."""
-    size = image.size().toSizeF().scaled(frame.size(), Qt.AspectRatioMode.KeepAspectRatio)
-    rect = QRectF(QPointF(), size)
-    rect.moveCenter(frame.center())
-    return rect
 
 
 class HitGrid(QListView):
@@ -90,9 +82,7 @@ class _Card(QStyledItemDelegate):
             painter.drawRect(frame.adjusted(1.5, 1.5, -1.5, -1.5))
             tag(painter, frame.topRight(), GLYPHS[mark], theme.MARKS[mark], right=True)
         tag(painter, frame.topLeft(), str(index.row() + 1))
-        font = painter.font()
-        font.setPointSizeF(font.pointSizeF() * 0.85)
-        painter.setFont(font)
+        shrink_font(painter)
         up = QPointF(0, painter.fontMetrics().height() + 1)
         tag(painter, frame.bottomRight() - up, f"{hit.score:z.2f}", right=True)
         badges = (

@@ -1,15 +1,15 @@
 """The controls that show where in each hit the match lies."""
 
-from PySide6.QtCore import QRectF, Qt
+from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter, QPaintEvent
-from PySide6.QtWidgets import QSizePolicy, QSlider, QWidget
+from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from rsretrieval_gui.core.shapes import Tile
 from rsretrieval_gui.engine.answers.surfaces import fwm_map, match_maps, network_layers
 from rsretrieval_gui.ui.hits.model import Hits
-from rsretrieval_gui.ui.layers import Layers
-from rsretrieval_gui.ui.map.decoration import colour_bar
-from rsretrieval_gui.ui.parts import Action, Choice, column, dressed, label, named, row
+from rsretrieval_gui.ui.layers import Layers, OpacitySlider, Wash
+from rsretrieval_gui.ui.painting import colour_bar
+from rsretrieval_gui.ui.parts import Action, Choice, column, label, named, row
 from rsretrieval_gui.ui.session import Session
 
 
@@ -25,13 +25,9 @@ class Heatmaps(QWidget):
             width=8,
         )
         self.layer = Choice("The convolutional layer that FWM shows", width=8)
-        opacity = dressed(
-            QSlider(Qt.Orientation.Horizontal), maximum=100, value=round(layers.opacity * 100)
-        )
-        opacity.setToolTip("Opacity of heatmaps and layers")
+        opacity = OpacitySlider(layers)
         legend = row(label("weak", "hint", wrap=False), _Bar(), label("strong", "hint", wrap=False))
         self.setLayout(column(row(self.kind, self.layer, "Opacity", opacity), legend))
-        opacity.valueChanged.connect(lambda value: layers.set(opacity=value / 100))
         self.kind.activated.connect(self._restart)
         self.layer.activated.connect(self._restart)
         session.results_changed.connect(self._follow)
@@ -46,10 +42,10 @@ class Heatmaps(QWidget):
         """
         session, layer = self._session, self.layer.value
         wanted = self.toggle.isChecked() and self.kind.value == "fwm"
-        if wanted and tile not in self._layers.heat and not session.is_running("heat"):
-            session.run(
-                lambda project: [(tile, fwm_map(project.catalogue, tile, layer))],
-                self._layers.add_heat,
+        if wanted and tile not in self._layers.heat and not session.jobs.is_running("heat"):
+            session.jobs.run(
+                lambda project: Wash.of(fwm_map(project.catalogue, tile, layer)),
+                lambda wash: self._layers.set(heat=self._layers.heat | {tile: wash}),
                 failed=self._refuse,
                 urgent=True,
                 purpose="heat",
@@ -59,10 +55,10 @@ class Heatmaps(QWidget):
         shown, fwm = self.toggle.isChecked(), self.kind.value == "fwm"
         self.setVisible(shown)
         self.layer.setVisible(fwm)
-        self._session.cancel("heat")
+        self._session.jobs.cancel("heat")
         self._layers.set(heat={})
         if shown and fwm and self._session.project:
-            self._session.run(
+            self._session.jobs.run(
                 lambda project: network_layers(project.catalogue),
                 self._offer_layers,
                 failed=self._refuse,
@@ -84,9 +80,9 @@ class Heatmaps(QWidget):
         results = self._session.results
         if results and self.toggle.isChecked() and self.kind.value == "match":
             tiles = [hit.tile for hit in self._hits.rows]
-            self._session.run(
-                lambda _: match_maps(results, tiles).items(),
-                self._layers.add_heat,
+            self._session.jobs.run(
+                lambda _: {t: Wash.of(found) for t, found in match_maps(results, tiles).items()},
+                lambda heat: self._layers.set(heat=heat),
                 urgent=True,
                 purpose="heat",
             )

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+import shapely
 from msgspec.structs import replace
 from PySide6.QtCore import (
     QAbstractListModel,
@@ -107,7 +109,7 @@ class Hits(QAbstractListModel):
             touched = marked or self.selection.hasSelection()
             fresh = {hit.tile: hit for hit in coming}
             kept = [fresh.get(h.tile, h) for h in self.rows[: max(reached + marked) + 1] if touched]
-            coming = [hit for hit in coming if not any(_same_spot(hit, other) for other in kept)]
+            coming = _clear_of(kept, coming)
         self._example = example or None
         if kept:
             self._replace_tail(kept, coming)
@@ -139,5 +141,12 @@ class Hits(QAbstractListModel):
             self.visited.emit(hit.tile)
 
 
-def _same_spot(one: Hit, other: Hit) -> bool:
-    return one.tile.scene == other.tile.scene and bool(one.tile.box.intersection(other.tile.box))
+def _clear_of(kept: list[Hit], coming: list[Hit]) -> list[Hit]:
+    """Those of `coming` that overlap none of `kept`. There may be thousands of each."""
+    scenes = np.unique([hit.tile.scene for hit in coming + kept], return_inverse=True)[1]
+    starts, sizes = np.hsplit(np.array([hit.tile.box for hit in coming + kept]).reshape(-1, 4), 2)
+    # With the scenes laid side by side, one tree serves them all.
+    starts[:, 0] += scenes * 2 * (np.abs(starts) + sizes).max(initial=0)
+    boxes = shapely.box(*starts.T, *(starts + sizes - 0.5).T)  # Touching is not overlapping.
+    covered = set(shapely.STRtree(boxes[len(coming) :]).query(boxes[: len(coming)])[0].tolist())
+    return [hit for number, hit in enumerate(coming) if number not in covered]

@@ -7,12 +7,13 @@ from PySide6.QtCore import QEvent, QObject, QSize, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QWidget
 
+from rsretrieval_gui.ui.dialogs import ask_text
 from rsretrieval_gui.ui.hits.grid import HitGrid
 from rsretrieval_gui.ui.hits.heatmaps import Heatmaps
 from rsretrieval_gui.ui.hits.model import Hits
 from rsretrieval_gui.ui.hits.preview import Preview
 from rsretrieval_gui.ui.layers import Layers
-from rsretrieval_gui.ui.parts import Action, ask_text, button, column, dressed, label, row
+from rsretrieval_gui.ui.parts import Action, button, column, dressed, label, row
 from rsretrieval_gui.ui.pictures import Pictures
 from rsretrieval_gui.ui.session import Session
 
@@ -59,8 +60,7 @@ class HitsPanel(QWidget):
         )
         header = QWidget()
         header.setFixedHeight(max(70, 4 * self.fontMetrics().height()))
-        texts = column(None, self.summary, self._detail, None)
-        texts.setSpacing(1)
+        texts = column(None, self.summary, self._detail, None, spacing=1)
         header.setLayout(beside := row(self._example, texts, margin=5))
         beside.setStretch(1, 1)
         small = (button(each, text=False) for each in (undo, self.clear, self.note, self.enlarge))
@@ -81,8 +81,8 @@ class HitsPanel(QWidget):
         self.grid.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         self.grid.addActions([self.relevant, self.wrong, self.clear, self.note, self.enlarge])
         hits.changed.connect(self._update)
-        session.closing.connect(self.pictures.clear)
-        session.closing.connect(self.rank_all)
+        session.closed.connect(self.pictures.clear)
+        session.closed.connect(self.rank_all)
         self._update()
 
     def sizeHint(self) -> QSize:
@@ -110,12 +110,10 @@ class HitsPanel(QWidget):
 
     def _annotate(self) -> None:
         if hit := self._hits.current:
-            work = self._session.work
-            old = work.notes.get(hit.tile.id, "")
+            old = self._session.work.notes.get(hit.tile.id, "")
             if (text := ask_text(self, "Note", "A note on this hit", old)) is not None:
-                notes = {
-                    id: note for id, note in (work.notes | {hit.tile.id: text}).items() if note
-                }
+                work = self._session.work
+                notes = {id: n for id, n in (work.notes | {hit.tile.id: text}).items() if n}
                 self._session.edit("Write a note", replace(work, notes=notes))
 
     def _update(self) -> None:
@@ -132,7 +130,7 @@ class HitsPanel(QWidget):
             self._example.display(results.examples[0].scene, results.examples[0].box)
             self._summarise()
         else:
-            asked = session.work.query.patches or session.work.query.image
+            asked = session.has_example
             waiting = "Searching…" if asked else "No query yet"
             self.summary.setText("No hits" if notes else waiting)
             self._detail.setText(

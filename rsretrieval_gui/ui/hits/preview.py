@@ -7,8 +7,7 @@ from PySide6.QtWidgets import QWidget
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.ui import theme
-from rsretrieval_gui.ui.hits.grid import fitted
-from rsretrieval_gui.ui.map.decoration import tag
+from rsretrieval_gui.ui.painting import fitted, tag
 from rsretrieval_gui.ui.pictures import Pictures
 
 

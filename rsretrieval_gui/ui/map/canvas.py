@@ -1,25 +1,26 @@
 """One scene in a pyqtgraph view, and the mouse gestures on it."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Literal
 
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPolygonF, QTransform
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QTransform, QWheelEvent
 from PySide6.QtWidgets import QApplication
 
-from rsretrieval_gui.core.shapes import Point
+from rsretrieval_gui.core.shapes import Patch, Point
 from rsretrieval_gui.imagery import Scene
-from rsretrieval_gui.ui.map.tools import Tool, rectangle, reshaped
+from rsretrieval_gui.ui.map.outlines import Outline, encloses, polygon_of, rectangle, reshaped
+from rsretrieval_gui.ui.map.tools import Tool
 
 GRIP = 9
 """How near, in screen pixels, the pointer must be to take a corner."""
 
 
 class Canvas(pg.GraphicsView):
-    drawn = Signal(object, bool)
-    """An outline, and whether Shift was held."""
-    edited = Signal(object)
+    drawn = Signal(Patch, bool)
+    """A shape, and whether Shift was held."""
+    edited = Signal(Patch)
     clicked = Signal(object)
     pointed = Signal(object)
     touched = Signal()
@@ -33,15 +34,21 @@ class Canvas(pg.GraphicsView):
         self.setAcceptDrops(False)
         self.shown: Scene | None = None
         self.tool = Tool.QUERY_BOX
-        self.editable: tuple[Point, ...] = ()
+        self.editable: Outline = ()
         """The outline of the selected training patch, which can be moved and resized."""
-        self.sketch: tuple[Point, ...] = ()
+        self.sketch: Outline = ()
         """The outline under way."""
         self.decorate: Callable[[QPainter], None] = lambda _: None
         self._corners: list[Point] = []
         self._pressed_at, self._last, self._dragged = QPointF(), QPointF(), False
-        self._gesture = ""
+        self._gesture: Literal["", "pan", "box", "polygon", "edit"] = ""
         self._corner: int | None = None
+
+    def display(self, scene: Scene | None) -> None:
+        """A shape that is under way belongs to the scene that it was begun on."""
+        if scene != self.shown:
+            self.shown = scene
+            self._abandon()
 
     def use(self, tool: Tool) -> None:
         self.tool = tool
@@ -60,6 +67,8 @@ class Canvas(pg.GraphicsView):
         self.decorate(painter)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
+        if self._gesture in ("box", "edit"):  # A second button, in the middle of a drag.
+            self._abandon()
         self.touched.emit()
         self._pressed_at = self._last = place = event.position()
         self._dragged, self._gesture = False, "pan"
@@ -110,7 +119,7 @@ class Canvas(pg.GraphicsView):
         else:
             self.mousePressEvent(event)
 
-    def wheelEvent(self, event: Any) -> None:
+    def wheelEvent(self, event: QWheelEvent) -> None:
         self.touched.emit()
         factor = 0.8 ** (event.angleDelta().y() / 120)
         self.view.scaleBy((factor, factor), center=self._point(event.position()))
@@ -123,21 +132,20 @@ class Canvas(pg.GraphicsView):
         else:
             event.ignore()
 
-    def _finish(
-        self, outline: tuple[Point, ...], event: QMouseEvent | QKeyEvent, edit: bool = False
-    ) -> None:
+    def _finish(self, outline: Outline, event: QMouseEvent | QKeyEvent, edit: bool = False) -> None:
         self._abandon()
-        if len(outline) >= 3 and not polygon_of(outline).boundingRect().isEmpty():
+        if self.shown and len(outline) >= 3 and not polygon_of(outline).boundingRect().isEmpty():
+            patch = Patch(self.shown.name, outline)
             if edit:
-                self.edited.emit(outline)
+                self.edited.emit(patch)
             else:
-                self.drawn.emit(outline, Qt.KeyboardModifier.ShiftModifier in event.modifiers())
+                self.drawn.emit(patch, Qt.KeyboardModifier.ShiftModifier in event.modifiers())
 
     def _abandon(self) -> None:
         self._corners, self._gesture = [], ""
         self._show(())
 
-    def _show(self, outline: tuple[Point, ...]) -> None:
+    def _show(self, outline: Outline) -> None:
         self.sketch = outline
         self.viewport().update()
 
@@ -150,11 +158,3 @@ class Canvas(pg.GraphicsView):
         assert self.shown
         col, row = round(point[0]), round(point[1])
         return min(max(col, 0), self.shown.width), min(max(row, 0), self.shown.height)
-
-
-def polygon_of(outline: tuple[Point, ...]) -> QPolygonF:
-    return QPolygonF([QPointF(*point) for point in outline])
-
-
-def encloses(outline: tuple[Point, ...], point: Point) -> bool:
-    return polygon_of(outline).containsPoint(QPointF(*point), Qt.FillRule.OddEvenFill)

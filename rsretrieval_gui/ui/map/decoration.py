@@ -7,30 +7,10 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen
 
 from rsretrieval_gui.core.grid import Tiling
-from rsretrieval_gui.core.shapes import Box, Point
-from rsretrieval_gui.export.colours import colour_map
-from rsretrieval_gui.ui.map.canvas import Canvas, polygon_of
-from rsretrieval_gui.ui.pictures import rgba_image
-
-SHADE = QColor(0, 0, 0, 165)
-WHITE = QColor("white")
-
-
-def tag(
-    painter: QPainter, corner: QPointF, text: str, fill: QColor = SHADE, right: bool = False
-) -> None:
-    """A small label that hangs from `corner`: its top left, or with `right` its top right."""
-    metrics = painter.fontMetrics()
-    rect = QRectF(corner.x(), corner.y(), metrics.horizontalAdvance(text) + 8, metrics.height() + 1)
-    if right:
-        rect.moveRight(corner.x())
-    painter.fillRect(rect, fill)
-    painter.setPen(QColor("black") if fill.lightnessF() > 0.5 > 1 - fill.greenF() else WHITE)
-    painter.drawText(rect, Qt.AlignmentFlag.AlignCenter, text)
-
-
-def colour_bar(painter: QPainter, rect: QRectF) -> None:
-    painter.drawImage(rect, rgba_image(colour_map(np.linspace(0, 1, 128)[None])))
+from rsretrieval_gui.core.shapes import Box
+from rsretrieval_gui.ui.map.canvas import Canvas
+from rsretrieval_gui.ui.map.outlines import Outline, polygon_of
+from rsretrieval_gui.ui.painting import SHADE, WHITE, colour_bar, tag
 
 
 class Decorator:
@@ -40,13 +20,12 @@ class Decorator:
 
     def outline(
         self,
-        points: tuple[Point, ...],
+        points: Outline,
         colour: QColor,
         text: str = "",
         *,
         width: float = 1.5,
         dashed: bool = False,
-        grips: bool = False,
     ) -> None:
         polygon, painter = self.to_screen.map(polygon_of(points)), self.painter
         bounds = polygon.boundingRect()
@@ -56,8 +35,6 @@ class Decorator:
         for pen in (QPen(SHADE, width + 2), QPen(colour, width, style)):
             painter.setPen(pen)
             painter.drawPolygon(polygon)
-        for number in range(polygon.size() * grips):
-            painter.fillRect(QRectF(-4, -4, 8, 8).translated(polygon.at(number)), WHITE)
         # A number fits inside its tile. A name stands above its shape, unless it would crowd.
         if text.isdigit() and bounds.width() > 9 * len(text) + 8:
             tag(painter, bounds.topLeft(), text, colour)
@@ -68,6 +45,20 @@ class Decorator:
                 text,
                 colour,
             )
+
+    def grips(self, points: Outline) -> None:
+        for point in points:
+            place = self.to_screen.map(QPointF(*point))
+            self.painter.fillRect(QRectF(-4, -4, 8, 8).translated(place), WHITE)
+
+    def boxes(self, boxes: list[Box], colour: QColor) -> None:
+        self.painter.setPen(colour)
+        self.painter.drawRects([self.to_screen.mapRect(QRectF(*box)) for box in boxes])
+
+    def swipe_edge(self, share: float, name: str) -> None:
+        edge = self.screen.width() * share
+        self.painter.fillRect(QRectF(edge - 1, 0, 2, self.screen.height()), WHITE)
+        tag(self.painter, QPointF(edge + 4, 4), name)
 
     def path(self, path: QPainterPath, colour: QColor) -> None:
         self.painter.save()

@@ -1,31 +1,45 @@
 """A canvas with its choice of scene, showing the analyst's work and the hits on it."""
 
+from functools import lru_cache
+
 import numpy as np
 from msgspec.structs import replace
-from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QPainter, QTransform
 from PySide6.QtWidgets import QSlider, QWidget
 
 from rsretrieval_gui.core.grid import Tiling
-from rsretrieval_gui.core.shapes import Patch, Point
+from rsretrieval_gui.core.positions import format_position
+from rsretrieval_gui.core.query import Query
+from rsretrieval_gui.core.shapes import Patch, Point, Tile
+from rsretrieval_gui.core.work import Work
 from rsretrieval_gui.engine.index.layout import pixel_scale
 from rsretrieval_gui.imagery import Scene
-from rsretrieval_gui.imagery.ground import carry, carry_patch
+from rsretrieval_gui.imagery.ground import carry, carry_patch, is_located
 from rsretrieval_gui.ui import theme
 from rsretrieval_gui.ui.hits.model import Hits
 from rsretrieval_gui.ui.layers import Layers
-from rsretrieval_gui.ui.map.canvas import Canvas, encloses
-from rsretrieval_gui.ui.map.decoration import WHITE, Decorator, tag
+from rsretrieval_gui.ui.map.canvas import Canvas
+from rsretrieval_gui.ui.map.decoration import Decorator
 from rsretrieval_gui.ui.map.imagery import Imagery
+from rsretrieval_gui.ui.map.outlines import Outline, encloses, path_of
+from rsretrieval_gui.ui.painting import WHITE, shrink_font
 from rsretrieval_gui.ui.parts import Choice, column, dressed, row
 from rsretrieval_gui.ui.pictures import Pictures
 from rsretrieval_gui.ui.session import Session
 
 STRONG_HITS, FAINTEST = 12, 0.2
 """The boxes of later hits fade, down to this opacity, so that the imagery shows."""
+MOST_LABELS = 150
+"""More hits or patches than this are drawn as bare lines, so that a frame stays short."""
+
+_kept_path = lru_cache(maxsize=64)(path_of)
 
 
 class Pane(QWidget):
+    pointed = Signal(str)
+    """Where the pointer is, in words."""
+
     def __init__(self, session: Session, hits: Hits, layers: Layers, pictures: Pictures) -> None:
         super().__init__()
         self._session, self._hits, self._layers, self._pictures = session, hits, layers, pictures
@@ -35,13 +49,13 @@ class Pane(QWidget):
             QSlider(Qt.Orientation.Horizontal), maximum=1000, value=500, visible=False
         )
         self.slider.setToolTip("Swipe between the two scenes")
-        self.setLayout(column(row(self.chooser, margin=2), self.canvas, self.slider))
-        self.layout().setSpacing(0)  # type: ignore[union-attr]
+        self.setLayout(column(row(self.chooser, margin=2), self.canvas, self.slider, spacing=0))
         self._items: list[Imagery] = []
         self._swiped: Scene | None = None
 
         self.canvas.decorate = self._decorate
         self.canvas.clicked.connect(self._select)
+        self.canvas.pointed.connect(self._point)
         self.canvas.edited.connect(self._reshape)
         self.canvas.view.sigRangeChanged.connect(self._place_swipe)
         for signal in (self.slider.valueChanged, session.work_changed, session.models_changed):
@@ -53,13 +67,21 @@ class Pane(QWidget):
     def scene(self) -> Scene | None:
         return self.canvas.shown
 
+    @property
+    def seen(self) -> QRectF:
+        return self.canvas.view.viewRect()
+
+    def look_at(self, ground: QRectF) -> None:
+        self.canvas.view.setRange(ground, padding=0)
+
     def display(self, scene: Scene | None, *, stretch: bool, swiped: Scene | None = None) -> None:
         """`swiped` is laid over the right part of `scene`."""
         view, old, project = self.canvas.view, self.scene, self._session.project
         for item in self._items:
             view.removeItem(item)
             item.close()
-        self.canvas.shown, self._swiped, self._items = scene, swiped, []
+        self.canvas.display(scene)
+        self._swiped, self._items = swiped, []
         self.slider.setVisible(swiped is not None)
         if scene and project:
             self.chooser.choose(scene.name)
@@ -88,14 +110,14 @@ class Pane(QWidget):
     def _place_swipe(self) -> None:
         """Lay the other scene over this one by the affine map that fits the ground in view."""
         if self._swiped and len(self._items) == 2 and self._session.project:
-            col, row = self.canvas.view.viewRect().center().toTuple()
+            col, row = self.seen.center().toTuple()
             origin, right, down = self.carried(
                 [(col, row), (col + 1, row), (col, row + 1)], self._swiped
             )
             self._items[1].setVisible(bool(np.isfinite([origin, right, down]).all()))
             there = QTransform(*(right - origin), *(down - origin), *origin).translate(-col, -row)
             self._items[1].setTransform(there.inverted()[0])
-            self._items[1].shown_from = max(self.slider.value() / 1000, 1e-6)
+            self._items[1].shown_from = max(self.slider.value() / self.slider.maximum(), 1e-6)
             self._redraw()
 
     def _redraw(self) -> None:
@@ -112,81 +134,103 @@ class Pane(QWidget):
         if not scene or not project:
             return
         work, draw = project.work, Decorator(self.canvas, painter)
-        hits = [
-            (n, hit.tile) for n, hit in enumerate(self._hits.rows) if hit.tile.scene == scene.name
-        ]
+        hits = self._hits_in_view(scene)
         painter.setTransform(draw.to_screen)
         if wash := layers.scenes.get(scene.name):
             wash.paint(painter, layers.opacity, scene.box)
-        for _, tile in hits:
+        for _, tile in hits[:MOST_LABELS]:
             if wash := layers.heat.get(tile):
                 wash.paint(painter, layers.opacity, tile.box)
         painter.resetTransform()
-        font = painter.font()
-        font.setPointSizeF(font.pointSizeF() * 0.85)
-        painter.setFont(font)
+        shrink_font(painter)
         if layers.tile_grid:
             chips = scene.chips
             tiling = Tiling(chips.size, chips.size) if chips else project.manifest.tiling
             draw.tile_grid(scene.box, tiling, pixel_scale(scene))
         if sites := layers.sites.get(scene.name):
             draw.path(sites, theme.SITE)
-        for patch in work.patches:
-            if patch.patch.scene == scene.name:
-                colour = theme.class_colour(work.classes.index(patch.class_name))
-                grips = patch.patch.outline == self.canvas.editable
-                draw.outline(
-                    patch.patch.outline, colour, patch.class_name, dashed=True, grips=grips
-                )
-        for number, tile in reversed([] if layers.scenes else hits):  # They would hide the layer.
-            mark = work.query.mark_of(tile)
-            painter.setOpacity(1 if mark else min(max(STRONG_HITS / (number + 1), FAINTEST), 1))
-            draw.outline(tile.box.corners, theme.MARKS.get(mark or "", theme.HIT), str(number + 1))
-        painter.setOpacity(1)
-        if (hit := self._hits.current) and hit.tile.scene == scene.name:
-            draw.outline(hit.tile.box.padded(2).corners, WHITE, width=3)
-        for example in work.query.patches:
-            if outline := self._outline_here(example):
-                own = example.scene == scene.name
-                draw.outline(outline, theme.QUERY, "query" * own, width=2, dashed=not own)
-        if (area := work.query.scope.area) and (outline := self._outline_here(area)):
-            draw.outline(outline, WHITE, "search area", dashed=True)
-        if self.canvas.sketch:
-            draw.outline(self.canvas.sketch, WHITE if self.canvas.tool.trains else theme.QUERY)
+        self._draw_patches(draw, scene, work)
+        self._draw_hits(draw, scene, [] if layers.scenes else hits)  # They would hide the layer.
+        self._draw_query(draw, scene, work.query)
         if self._swiped:
-            edge = draw.screen.width() * self.slider.value() / 1000
-            painter.fillRect(QRectF(edge - 1, 0, 2, draw.screen.height()), WHITE)
-            tag(painter, QPointF(edge + 4, 4), self._swiped.name)
+            draw.swipe_edge(self.slider.value() / self.slider.maximum(), self._swiped.name)
         draw.scale_bar(scene.georef.pixel_size and scene.georef.pixel_size[0])
         if layers.legend:
             draw.legend(*layers.legend)
         elif scene.name in layers.scenes:
             draw.key({name: theme.class_colour(n) for n, name in enumerate(work.classes)})
 
-    def _outline_here(self, patch: Patch) -> tuple[Point, ...]:
+    def _hits_in_view(self, scene: Scene) -> list[tuple[int, Tile]]:
+        """Each with its rank."""
+        seen, tiles = self.seen, enumerate((hit.tile for hit in self._hits.rows), 1)
+        return [
+            (n, t) for n, t in tiles if t.scene == scene.name and seen.intersects(QRectF(*t.box))
+        ]
+
+    def _draw_patches(self, draw: Decorator, scene: Scene, work: Work) -> None:
+        own = [patch for patch in work.patches if patch.patch.scene == scene.name]
+        for number, name in enumerate(work.classes):
+            colour = theme.class_colour(number)
+            outlines = tuple(patch.patch.outline for patch in own if patch.class_name == name)
+            if len(own) > MOST_LABELS:
+                draw.path(_kept_path(outlines), colour)
+            else:
+                for outline in outlines:
+                    draw.outline(outline, colour, name, dashed=True)
+        draw.grips(self.canvas.editable)
+
+    def _draw_hits(self, draw: Decorator, scene: Scene, hits: list[tuple[int, Tile]]) -> None:
+        query, painter = self._session.work.query, draw.painter
+        painter.setOpacity(FAINTEST)
+        draw.boxes([tile.box for _, tile in hits[MOST_LABELS:]], theme.HIT)
+        for rank, tile in reversed(hits[:MOST_LABELS]):
+            mark = query.mark_of(tile)
+            painter.setOpacity(1 if mark else min(max(STRONG_HITS / rank, FAINTEST), 1))
+            draw.outline(tile.box.corners, theme.MARKS[mark] if mark else theme.HIT, str(rank))
+        painter.setOpacity(1)
+        if (hit := self._hits.current) and hit.tile.scene == scene.name:
+            draw.outline(hit.tile.box.padded(2).corners, WHITE, width=3)
+
+    def _draw_query(self, draw: Decorator, scene: Scene, query: Query) -> None:
+        for example in query.patches:
+            if outline := self._outline_here(example):
+                own = example.scene == scene.name
+                draw.outline(outline, theme.QUERY, "query" * own, width=2, dashed=not own)
+        if (area := query.scope.area) and (outline := self._outline_here(area)):
+            draw.outline(outline, WHITE, "search area", dashed=True)
+        if self.canvas.sketch:
+            draw.outline(self.canvas.sketch, WHITE if self.canvas.tool.trains else theme.QUERY)
+
+    def _outline_here(self, patch: Patch) -> Outline:
         source = self._session.scenes.get(patch.scene)
         carried = carry_patch(patch, source, self.scene) if source and self.scene else None
         return carried.outline if carried else ()
 
+    def _point(self, point: Point) -> None:
+        if scene := self.scene:
+            chip = scene.chips.at(*point) if scene.chips else None
+            place = scene.chips.files[chip] if scene.chips and chip is not None else ""
+            if is_located(scene) and (lonlat := scene.lonlat(point)):
+                place = format_position(lonlat)
+            self.pointed.emit(f"{place}    col {point[0]:.0f}, row {point[1]:.0f}".strip())
+
     def _select(self, point: Point) -> None:
         """Picks the hit that was clicked, or else the patch. Training tools pick only patches."""
-
-        def under(patch: Patch) -> bool:
-            here = self.scene is not None and patch.scene == self.scene.name
-            return here and encloses(patch.outline, point)
-
-        rows = [number for number, hit in enumerate(self._hits.rows) if under(hit.tile.patch)]
-        if rows and not self.canvas.tool.trains:
-            self._hits.pick(rows[0])
+        if not (scene := self.scene):
+            return
+        hits, patches = self._hits_in_view(scene), self._session.work.patches
+        ranks = [rank for rank, tile in hits if QRectF(*tile.box).contains(*point)]
+        if ranks and not self.canvas.tool.trains:
+            self._hits.pick(ranks[0] - 1)
         else:
-            found = (n for n, patch in enumerate(self._session.work.patches) if under(patch.patch))
+            own = ((n, p.patch) for n, p in enumerate(patches) if p.patch.scene == scene.name)
+            found = (number for number, patch in own if encloses(patch.outline, point))
             self._layers.set(selected_patch=next(found, None))
 
-    def _reshape(self, outline: tuple[Point, ...]) -> None:
+    def _reshape(self, patch: Patch) -> None:
         work, number = self._session.work, self._layers.selected_patch
         if number is not None:
-            old = work.patches[number]
-            new = replace(old, patch=Patch(old.patch.scene, outline))
+            new = replace(work.patches[number], patch=patch)
             self._session.edit("Move a training patch", work.with_patch_replaced(number, new))
 
 

@@ -1,8 +1,7 @@
 """The analyst's classes, and the training patches of each."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
-import qtawesome
 from msgspec.structs import replace
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QDoubleSpinBox, QWidget
@@ -10,18 +9,10 @@ from PySide6.QtWidgets import QDoubleSpinBox, QWidget
 from rsretrieval_gui.core.work import TrainingPatch
 from rsretrieval_gui.engine.answers.patch_files import read_patches, write_patches
 from rsretrieval_gui.ui import theme
+from rsretrieval_gui.ui.dialogs import ask_text, pick_file, pick_target
 from rsretrieval_gui.ui.layers import Layers
 from rsretrieval_gui.ui.panels.listing import Entry, Listing
-from rsretrieval_gui.ui.parts import (
-    Action,
-    Choice,
-    ask_text,
-    button,
-    dressed,
-    pick_file,
-    pick_target,
-    row,
-)
+from rsretrieval_gui.ui.parts import Action, Choice, button, dressed, row
 from rsretrieval_gui.ui.session import Session
 
 
@@ -64,12 +55,14 @@ class ClassesPanel(Listing):
 
     def _fill(self) -> None:
         work, scenes, entries = self._session.work, self._session.scenes, []
+        counts = defaultdict[str, Counter[str]](Counter)
+        for patch in work.patches:
+            if scene := scenes.get(patch.patch.scene):
+                counts[patch.class_name][scene.modality] += 1
         for number, name in enumerate(work.classes):
-            patches = (p.patch for p in work.patches if p.class_name == name)
-            counts = Counter(scenes[p.scene].modality for p in patches if p.scene in scenes)
-            text = ", ".join(f"{count} {modality}" for modality, count in counts.items())
-            icon = qtawesome.icon("mdi6.circle", color=theme.class_colour(number))
-            entries.append(Entry(name, f"{name}\n{text or 'no patches yet'}", icon))
+            text = ", ".join(f"{count} {modality}" for modality, count in counts[name].items())
+            text, colour = f"{name}\n{text or 'no patches yet'}", theme.class_colour(number).name()
+            entries.append(Entry(name, text, "circle", colour=colour))
         if len(work.patches) != self._count:  # The selected place may now be another patch's.
             self._count = len(work.patches)
             self._layers.set(selected_patch=None)
@@ -89,8 +82,8 @@ class ClassesPanel(Listing):
                 self.weight.setValue(work.patches[number].weight)
 
     def _add(self) -> None:
-        work = self._session.work
         if name := ask_text(self, "New class", "The class's name"):
+            work = self._session.work
             classes = tuple(dict.fromkeys((*work.classes, name)))
             self._session.edit("Add a class", replace(work, classes=classes))
             self.select(name)
@@ -121,15 +114,17 @@ class ClassesPanel(Listing):
             self._session.tell(*read[1])
 
         if path := pick_file(self, "Import patches", "Vectors (*.geojson *.json *.gpkg *.shp)"):
-            self._session.run(lambda project: read_patches(path, project.scenes), take, urgent=True)
+            self._session.jobs.run(
+                lambda project: read_patches(path, project.scenes), take, urgent=True
+            )
 
     def _export(self) -> None:
-        patches = self._session.work.patches
         if path := pick_target(
             self, self._session.export_folder, "Export patches", "patches", (".geojson", ".gpkg")
         ):
-            self._session.run(
-                lambda project: write_patches(path, patches, project.scenes, overwrite=True),
-                lambda _: self._session.done.emit(f"Wrote {path}"),
-                urgent=True,
+            self._session.export(
+                path,
+                lambda project: write_patches(
+                    path, project.work.patches, project.scenes, overwrite=True
+                ),
             )

@@ -1,6 +1,7 @@
 """The panels under the map, folded until needed, and only then imported and built."""
 
 from collections.abc import Callable
+from concurrent.futures import Future
 from functools import partial
 
 from PySide6.QtCore import QSize, Qt
@@ -8,6 +9,8 @@ from PySide6.QtGui import QActionGroup
 from PySide6.QtWidgets import QStackedWidget, QToolBar, QWidget
 from shiboken6 import delete
 
+from rsretrieval_gui.engine.choices import learners
+from rsretrieval_gui.ui.courier import Errands
 from rsretrieval_gui.ui.layers import Layers
 from rsretrieval_gui.ui.parts import Action, dressed
 from rsretrieval_gui.ui.pictures import Pictures
@@ -26,7 +29,8 @@ class Drawer(QStackedWidget):
     def __init__(self, session: Session, layers: Layers, pictures: Pictures) -> None:
         super().__init__()
         dressed(self, visible=False)
-        self._build: Callable[[str], QWidget] = partial(_build, session, layers, pictures)
+        self._session, self._layers, self._pictures = session, layers, pictures
+        self._errands = Errands(self, "panels")
         self._built: dict[str, QWidget] = {}
         self.tabs = QToolBar(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self.tabs.setIconSize(QSize(16, 16))
@@ -38,7 +42,7 @@ class Drawer(QStackedWidget):
         }
         for action in self.toggles.values():
             group.addAction(action)
-        session.closing.connect(self._discard)
+        session.closed.connect(self._discard)
 
     def sizeHint(self) -> QSize:
         return QSize(600, 210)
@@ -50,38 +54,44 @@ class Drawer(QStackedWidget):
 
     def _discard(self) -> None:
         """What the panels show belongs to one project."""
+        self._errands.forget_all()
         while self._built:
             delete(self._built.popitem()[1])
 
     def _follow(self) -> None:
         name = next((name for name, action in self.toggles.items() if action.isChecked()), None)
-        if name:
-            if name not in self._built:
-                self._built[name] = self._build(name)
-                self.addWidget(self._built[name])
+        if name in self._built:
             self.setCurrentWidget(self._built[name])
             self.updateGeometry()
+        elif name:
+            self._errands.run(partial(self._load, name), partial(self._build, name))
         self.setVisible(name is not None)
 
+    def _build(self, name: str, loaded: Future[Callable[[], QWidget]]) -> None:
+        if name not in self._built:
+            self._built[name] = loaded.result()()
+            self.addWidget(self._built[name])
+        self._follow()
 
-def _build(session: Session, layers: Layers, pictures: Pictures, name: str) -> QWidget:
-    match name:
-        case "Sites":
-            from rsretrieval_gui.ui.panels.sites import SitesPanel
+    def _load(self, name: str) -> Callable[[], QWidget]:
+        """Import a panel and the plugins that it lists, off the UI thread. Returns its maker."""
+        match name:
+            case "Sites":
+                from rsretrieval_gui.ui.panels.sites import SitesPanel
 
-            return SitesPanel(session, layers, pictures)
-        case "Sensors":
-            from rsretrieval_gui.ui.panels.sensors import SensorsPanel
+                return partial(SitesPanel, self._session, self._layers, self._pictures)
+            case "Sensors":
+                from rsretrieval_gui.ui.panels.sensors import SensorsPanel
 
-            return SensorsPanel(session)
-        case "Vectors":
-            from rsretrieval_gui.ui.panels.vectors import VectorsPanel
+                return partial(SensorsPanel, self._session)
+            case "Vectors":
+                from rsretrieval_gui.ui.panels.vectors import VectorsPanel
 
-            return VectorsPanel(session)
-        case "Training":
-            from rsretrieval_gui.ui.panels.training import TrainingPanel
+                return partial(VectorsPanel, self._session)
+            case "Training":
+                from rsretrieval_gui.ui.panels.training import TrainingPanel
 
-            return TrainingPanel(session, layers)
-    from rsretrieval_gui.ui.panels.evaluation import EvaluationPanel
+                return partial(TrainingPanel, self._session, self._layers, *learners())
+        from rsretrieval_gui.ui.panels.evaluation import EvaluationPanel
 
-    return EvaluationPanel(session)
+        return partial(EvaluationPanel, self._session, learners(baselines=True)[0])

@@ -1,17 +1,20 @@
-"""Comparing methods on labelled examples."""
+"""Comparing methods on labelled examples.
+
+matplotlib is slow to import and to draw, so only the compute thread touches it.
+"""
 
 import json
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from matplotlib import rc_context
-from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
-from matplotlib.figure import Figure
+import numpy as np
 from msgspec.structs import replace
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QImage, QPixmap
 from PySide6.QtWidgets import (
     QCheckBox,
+    QLabel,
     QListWidget,
     QListWidgetItem,
     QPushButton,
@@ -25,26 +28,41 @@ from PySide6.QtWidgets import (
 from rsretrieval_gui.core.files import writing
 from rsretrieval_gui.core.query import Method
 from rsretrieval_gui.core.steps import Steps
-from rsretrieval_gui.engine.choices import learners
+from rsretrieval_gui.engine.choices import Learner
 from rsretrieval_gui.engine.learning.evaluation import Report, Trial, evaluate
-from rsretrieval_gui.engine.learning.evaluation.plots import draw, figures, save_plot
 from rsretrieval_gui.engine.learning.training import labelled
 from rsretrieval_gui.engine.project import Project
+from rsretrieval_gui.ui.dialogs import pick_target
 from rsretrieval_gui.ui.panels.examples import ExamplesChoice
-from rsretrieval_gui.ui.parts import column, dressed, label, pick_target, row
+from rsretrieval_gui.ui.parts import column, dressed, label, row
+from rsretrieval_gui.ui.pictures import rgba_image
 from rsretrieval_gui.ui.session import Session
 
 LENGTHS = (16, 32, 64)
 SHARES = (0.2, 0.5, 0.8)
+PLOT_HEIGHT, LEAST_PLOT_WIDTH = 190, 180
+
+
+class _Look(NamedTuple):
+    ink: str
+    paper: str
+    width: int
+    pixel_ratio: float
+
+
+class _Comparison(NamedTuple):
+    reports: list[Report]
+    rows: list[tuple[str, str, str]]
+    figure: QImage
 
 
 class EvaluationPanel(QWidget):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, offered: list[Learner]) -> None:
         super().__init__(minimumHeight=290)
         self._session = session
-        self.reports: list[Report] = []
+        self._reports: list[Report] = []
         self.examples, self.methods = ExamplesChoice(), dressed(QListWidget(), maximumWidth=230)
-        for learner in learners(baselines=True)[0]:
+        for learner in offered:
             if learner.slot == "codes":
                 item = QListWidgetItem(learner.kind.title, self.methods)
                 item.setData(Qt.ItemDataRole.UserRole, learner.name)
@@ -60,14 +78,13 @@ class EvaluationPanel(QWidget):
             "Tick the codes to compare, or none to measure the plain search.", "hint"
         )
         self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self._canvas, self._stack = FigureCanvasQTAgg(Figure(dpi=72)), QStackedWidget()
+        self._figure, self._stack = QLabel(), QStackedWidget()
         self._stack.addWidget(self.message)
         self._plots = QScrollArea(widgetResizable=True)
         self.table = dressed(QTreeWidget(), rootIsDecorated=False)
         self.table.setHeaderLabels(["Method", "mAP", "Precision at 10"])
-        self._canvas.setMinimumHeight(190)
         page = QWidget()
-        page.setLayout(column(self.table, self._canvas))
+        page.setLayout(column(self.table, self._figure, None))
         self._plots.setWidget(page)
         self._stack.addWidget(self._plots)
         controls = column(
@@ -91,56 +108,67 @@ class EvaluationPanel(QWidget):
             Trial(method=Method(codes=name), code_settings={"bits": bits}, train_share=share)
             for name, bits, share in choices
         ]
-        folder = self.examples.value
+        folder, palette = self.examples.value, self.palette()
+        width = self._stack.width() - 2 * self._plots.verticalScrollBar().sizeHint().width()
+        ink, paper = palette.text().color().name(), palette.base().color().name()
+        look = _Look(ink, paper, width, self.devicePixelRatioF())
 
-        def measure(project: Project) -> Steps[list[Report]]:
+        def measure(project: Project) -> Steps[_Comparison]:
             named = [replace(t, features=project.manifest.features) for t in trials or [Trial()]]
-            return evaluate(labelled(project, folder), named, catalogue=project.catalogue)
+            examples = labelled(project, folder)
+            return _drawn((yield from evaluate(examples, named, catalogue=project.catalogue)), look)
 
         if self._session.project:
             self._say("Measuring…")
-            self._session.run(measure, self._show, failed=self._say, purpose="evaluate")
+            self._session.jobs.run(measure, self._show, failed=self._say, purpose="evaluate")
 
     def _say(self, text: str) -> None:
         self.message.setText(text)
         self._stack.setCurrentWidget(self.message)
 
-    def _show(self, reports: list[Report]) -> None:
-        self.reports, rows = reports, figures(reports)
+    def _show(self, comparison: _Comparison) -> None:
+        self._reports, rows, figure = comparison
         self.table.clear()
         self.table.addTopLevelItems([QTreeWidgetItem(list(cells)) for cells in rows])
         self.table.resizeColumnToContents(0)
         heading = self.table.header().sizeHint().height() + 2 * self.table.frameWidth()
         self.table.setFixedHeight(heading + len(rows) * self.table.sizeHintForRow(0))
-        ink, paper = self.palette().text().color().name(), self.palette().base().color().name()
-        inked = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color")
-        style: dict[Any, str] = dict.fromkeys(inked, ink) | {"axes.facecolor": paper}
-        with rc_context(style):
-            self._canvas.figure.set_facecolor(paper)
-            draw(self._canvas.figure, reports)
-        self._canvas.setMinimumWidth(180 * len(self._canvas.figure.axes))
+        self._figure.setPixmap(QPixmap.fromImage(figure))
         self._stack.setCurrentWidget(self._plots)
-        self._canvas.draw_idle()
         self._save.setEnabled(True)
 
     def _export(self) -> None:
-        reports = self.reports
+        reports, start = self._reports, self._session.export_folder
+        suffixes = ".png", ".pdf", ".json"
+        if path := pick_target(self, start, "Save the comparison", "evaluation", suffixes):
+            self._session.export(path, lambda _: _write(path, reports))
 
-        def write(path: Path) -> None:
-            if path.suffix.lower() != ".json":
-                return save_plot(path, reports)
-            with writing(path) as draft:
-                draft.write_text(json.dumps({"runs": reports}, indent=1), encoding="utf-8")
-            return None
 
-        if path := pick_target(
-            self,
-            self._session.export_folder,
-            "Save the comparison",
-            "evaluation",
-            (".png", ".pdf", ".json"),
-        ):
-            done = self._session.done
-            self._session.run(
-                lambda _: write(path), lambda _: done.emit(f"Wrote {path}"), urgent=True
-            )
+def _drawn(reports: list[Report], look: _Look) -> _Comparison:
+    from matplotlib import rc_context
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from matplotlib.figure import Figure
+
+    from rsretrieval_gui.engine.learning.evaluation.plots import draw, figures
+
+    inked = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color")
+    style: dict[Any, str] = dict.fromkeys(inked, look.ink) | {"axes.facecolor": look.paper}
+    with rc_context(style):
+        figure = Figure(dpi=72 * look.pixel_ratio, facecolor=look.paper)
+        draw(figure, reports)
+        width = max(look.width, LEAST_PLOT_WIDTH * len(figure.axes))
+        figure.set_size_inches(width / 72, PLOT_HEIGHT / 72)
+        (canvas := FigureCanvasAgg(figure)).draw()
+    image = rgba_image(np.asarray(canvas.buffer_rgba()))
+    image.setDevicePixelRatio(look.pixel_ratio)
+    return _Comparison(reports, figures(reports), image)
+
+
+def _write(path: Path, reports: list[Report]) -> None:
+    from rsretrieval_gui.engine.learning.evaluation.plots import save_plot
+
+    if path.suffix.lower() == ".json":
+        with writing(path) as draft:
+            draft.write_text(json.dumps({"runs": reports}, indent=1), encoding="utf-8")
+    else:
+        save_plot(path, reports)

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from rsretrieval_gui.ui.parts import Choice, pick_folder
+from rsretrieval_gui.ui.dialogs import pick_folder
+from rsretrieval_gui.ui.parts import Choice
 
 
 class ExamplesChoice(Choice):

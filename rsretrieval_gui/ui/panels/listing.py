@@ -1,40 +1,22 @@
 """A list of named things with buttons under it: the shape of the panels on the left."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from PySide6.QtCore import QAbstractListModel, QSize, Qt, Signal
-from PySide6.QtGui import QIcon
-from PySide6.QtWidgets import QListView, QWidget
+from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtWidgets import QListWidget, QWidget
 
-from rsretrieval_gui.ui.hits.model import Index
 from rsretrieval_gui.ui.parts import Action, button, column, dressed, label, plain_tip, row
+from rsretrieval_gui.ui.theme import icon
 
 
 class Entry(NamedTuple):
     name: str
     text: str
-    icon: QIcon
+    icon: str
     tip: str = ""
-
-
-class _Entries(QAbstractListModel):
-    entries: Sequence[Entry] = ()
-
-    def rowCount(self, parent: Index | None = None) -> int:
-        return 0 if parent and parent.isValid() else len(self.entries)
-
-    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
-        entry, roles = self.entries[index.row()], Qt.ItemDataRole
-        if role == roles.ToolTipRole:
-            return plain_tip(entry.tip or entry.text)
-        return (
-            entry.text
-            if role == roles.DisplayRole
-            else entry.icon
-            if role == roles.DecorationRole
-            else None
-        )
+    colour: str | None = None
+    """Of the icon. By default, that of the text."""
 
 
 class Listing(QWidget):
@@ -44,24 +26,22 @@ class Listing(QWidget):
 
     def __init__(self, empty: str) -> None:
         super().__init__()
-        self._model = _Entries(self)
+        self._entries: Sequence[Entry] = ()
         self.view = dressed(
-            QListView(),
+            QListWidget(),
             objectName="listing",
             uniformItemSizes=True,
             textElideMode=Qt.TextElideMode.ElideRight,
         )
-        self.view.setModel(self._model)
         self.view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         self._empty = label(empty, "hint")
         self.view.setLayout(column(self._empty, None, margin=6))
         self.buttons = row(margin=2)
-        self.setLayout(column(self.view, self.buttons))
-        self.layout().setSpacing(0)  # type: ignore[union-attr]
+        self.setLayout(column(self.view, self.buttons, spacing=0))
         self.view.clicked.connect(self._choose)
         self.view.activated.connect(self._choose)
-        self.view.selectionModel().selectionChanged.connect(self.moved)
+        self.view.itemSelectionChanged.connect(self.moved)
 
     def sizeHint(self) -> QSize:
         return QSize(200, 160)
@@ -75,26 +55,38 @@ class Listing(QWidget):
     @property
     def name(self) -> str | None:
         """Of the selected entry."""
-        rows = self.view.selectionModel().selectedRows()
-        return self._model.entries[rows[0].row()].name if rows else None
+        rows = self.view.selectedIndexes()
+        return self._entries[rows[0].row()].name if rows else None
 
     def select(self, name: str | None) -> None:
-        for number, entry in enumerate(self._model.entries):
+        for number, entry in enumerate(self._entries):
             if entry.name == name:
-                self.view.setCurrentIndex(self._model.index(number))
+                self.view.setCurrentRow(number)
 
     def fill(self, entries: Sequence[Entry]) -> None:
-        model, name = self._model, self.name
-        if [entry.name for entry in entries] == [entry.name for entry in model.entries]:
-            model.entries = entries
-            self.view.viewport().update()
+        """While the names stay, so do the selection and the scroll position."""
+        name, old = self.name, self._entries
+        if [entry.name for entry in entries] == [entry.name for entry in old]:
+            self._entries = entries
+            self._dress([number for number, entry in enumerate(entries) if entry != old[number]])
         else:
-            model.beginResetModel()
-            model.entries = entries
-            model.endResetModel()
+            self.view.clear()
+            self._entries = entries
+            self.view.addItems([entry.text for entry in entries])
+            self.recolour()
             self.select(name)
         self._empty.setVisible(not entries)
         self.moved.emit()
+
+    def recolour(self) -> None:
+        self._dress(range(len(self._entries)))
+
+    def _dress(self, numbers: Sequence[int]) -> None:
+        for number in numbers:
+            entry, item = self._entries[number], self.view.item(number)
+            item.setText(entry.text)
+            item.setToolTip(plain_tip(entry.tip or entry.text))
+            item.setIcon(icon(entry.icon, entry.colour))
 
     def _choose(self) -> None:
         if self.name is not None:

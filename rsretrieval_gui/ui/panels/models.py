@@ -2,19 +2,16 @@
 
 from collections.abc import Callable
 
-import qtawesome
-
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.storage.models import ModelCard
+from rsretrieval_gui.ui.dialogs import confirm, pick_file, pick_target
 from rsretrieval_gui.ui.panels.listing import Entry, Listing
-from rsretrieval_gui.ui.parts import Action, confirm, pick_file, pick_target
+from rsretrieval_gui.ui.parts import Action
 from rsretrieval_gui.ui.session import Session
 
 
 class ModelList(Listing):
-    def __init__(
-        self, session: Session, slots: tuple[str, ...], empty: str, *extra: Action
-    ) -> None:
+    def __init__(self, session: Session, slots: tuple[str, ...], empty: str) -> None:
         super().__init__(empty)
         self._session, self._slots = session, slots
         self.view.setUniformItemSizes(False)
@@ -25,7 +22,6 @@ class ModelList(Listing):
         self._of_one = (
             Action(self, "Export…", "export", "", "Save the model for another project", self._save),
             Action(self, "Remove", "minus", "", "Delete the model", self._remove),
-            *extra,
         )
         self.add_actions(load, *self._of_one)
         self.moved.connect(self._allow)
@@ -41,23 +37,17 @@ class ModelList(Listing):
         return [m.card for m in project.models if m.card.slot in self._slots] if project else []
 
     def _fill(self) -> None:
-        icons = {True: "mdi6.check-circle-outline", False: "mdi6.alert-outline"}
-        self.fill(
-            [
-                Entry(card.name, f"{card.name}\n{card.verdict}", qtawesome.icon(icons[card.works]))
-                for card in self._cards()
-            ]
-        )
-        self.view.doItemsLayout()
-        if self.name is None and self._cards():
-            self.select(self._cards()[-1].name)
+        cards, icons = self._cards(), {True: "check-circle-outline", False: "alert-outline"}
+        self.fill([Entry(c.name, f"{c.name}\n{c.verdict}", icons[c.works]) for c in cards])
+        if self.name is None and cards:
+            self.select(cards[-1].name)
 
     def _allow(self) -> None:
         for action in self._of_one:
             action.allow(self.name, "Select a model first")
 
     def _change(self, work: Callable[[Project], object]) -> None:
-        self._session.run(work, lambda _: self._session.models_updated(), urgent=True)
+        self._session.jobs.run(work, lambda _: self._session.models_updated(), urgent=True)
 
     def _load(self) -> None:
         if path := pick_file(self, "Import a model", "Models (*.safetensors)"):
@@ -69,11 +59,7 @@ class ModelList(Listing):
                 self, self._session.export_folder, "Export", "model", [".safetensors"]
             )
         ):
-            self._session.run(
-                lambda project: project.export_model(name, path, overwrite=True),
-                lambda _: self._session.done.emit(f"Wrote {path}"),
-                urgent=True,
-            )
+            self._session.export(path, lambda p: p.export_model(name, path, overwrite=True))
 
     def _remove(self) -> None:
         if (name := self.name) and confirm(self, f"Delete the model {name}?"):

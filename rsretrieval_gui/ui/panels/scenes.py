@@ -1,22 +1,25 @@
 """The project's scenes: how each was read, and how far it is indexed."""
 
-import qtawesome
+from functools import partial
+
 from PySide6.QtWidgets import QComboBox, QLayout, QSpinBox, QWidget
 
 from rsretrieval_gui.engine.index.layout import own_resolution
 from rsretrieval_gui.export.cards import counted
 from rsretrieval_gui.imagery import Scene
+from rsretrieval_gui.ui.dialogs import confirm, fill_in, pick_file, pick_folder
+from rsretrieval_gui.ui.indexing import Indexing
 from rsretrieval_gui.ui.panels.listing import Entry, Listing
-from rsretrieval_gui.ui.parts import Action, confirm, fill_in, label, pick_file, pick_folder, row
+from rsretrieval_gui.ui.parts import Action, label, row
 from rsretrieval_gui.ui.session import Notice, Session
 
 ICONS = {"optical": "image-outline", "sar": "radar", "other": "layers-outline"}
 
 
 class ScenesPanel(Listing):
-    def __init__(self, session: Session, add: Action) -> None:
+    def __init__(self, session: Session, indexing: Indexing, add: Action) -> None:
         super().__init__("Drop imagery on the window.")
-        self._session = session
+        self._session, self._indexing = session, indexing
         self.edit = Action(
             self,
             "Bands and modality…",
@@ -40,36 +43,28 @@ class ScenesPanel(Listing):
         self.view.doubleClicked.connect(self._edit)
         self.moved.connect(self._allow)
         session.scenes_changed.connect(self._fill)
-        session.index_advanced.connect(self._fill)
-        session.index_ended.connect(self._offer_to_locate)
+        indexing.advanced.connect(self._fill)
+        indexing.scene_missing.connect(self._offer_to_locate)
 
     def _fill(self) -> None:
         self.fill([self._entry(scene) for scene in self._session.scenes.values()])
 
     def _entry(self, scene: Scene) -> Entry:
-        problem = self._session.problems.get(scene.name)
-        share = self._session.indexed.get(scene.name, 1)
+        problem = self._indexing.problems.get(scene.name)
+        share = self._indexing.shares.get(scene.name, 1)
         state = problem or (f"{share:.0%} indexed" if share < 1 else _size(scene))
         icon = "alert-outline" if problem else ICONS[scene.kind]
         tip = "\n".join(filter(None, [_facts(scene), problem]))
         text = f"{scene.name}\n{scene.modality}, {state}"
-        return Entry(scene.name, text, qtawesome.icon(f"mdi6.{icon}"), tip)
+        return Entry(scene.name, text, icon, tip)
 
     def _allow(self) -> None:
         for action in (self.edit, self.locate, self.remove):
             action.allow(self.name, "Select a scene first")
 
-    def _offer_to_locate(self) -> None:
-        project = self._session.project
-        for name, problem in self._session.problems.items():
-            if (
-                project
-                and name in project.scenes
-                and project.status(project.scene(name)) == "missing"
-            ):
-                self.select(name)
-                self._session.noticed.emit(Notice(problem, (("Locate…", self._locate),)))
-                return
+    def _offer_to_locate(self, name: str) -> None:
+        remedy = "Locate…", partial(self._locate, name)
+        self._session.noticed.emit(Notice(self._indexing.problems[name], (remedy,)))
 
     def _edit(self) -> None:
         if not (scene := self._session.scenes.get(self.name or "")):
@@ -90,8 +85,8 @@ class ScenesPanel(Listing):
             text, new = modality.currentText(), None if chosen == scene.rgb_bands else chosen
             self._session.change(lambda p: p.change_scene(scene.name, modality=text, rgb_bands=new))
 
-    def _locate(self) -> None:
-        if scene := self._session.scenes.get(self.name or ""):
+    def _locate(self, name: str | None = None) -> None:
+        if scene := self._session.scenes.get(name or self.name or ""):
             is_folder = scene.chips or (
                 scene.layers != (".",) and not scene.layers[0].startswith("..")
             )

@@ -1,10 +1,10 @@
 """Searches saved by name, with their marks."""
 
-import qtawesome
 from msgspec.structs import replace
 
+from rsretrieval_gui.ui.dialogs import ask_text
 from rsretrieval_gui.ui.panels.listing import Entry, Listing
-from rsretrieval_gui.ui.parts import Action, ask_text
+from rsretrieval_gui.ui.parts import Action
 from rsretrieval_gui.ui.session import Session
 
 
@@ -22,21 +22,21 @@ class SearchesPanel(Listing):
         session.work_changed.connect(self._fill)
 
     def _fill(self) -> None:
-        work, icon, entries = self._session.work, qtawesome.icon("mdi6.magnify"), []
+        work, entries = self._session.work, []
         for name, query in work.searches.items():
             marks = f"{len(query.relevant)} relevant, {len(query.wrong)} wrong"
             only = ", ".join(query.scope.scenes)
             limit = f"\nSearches only {only}, and no scene that is added later" * bool(only)
-            entries.append(Entry(name, name, icon, f"{name}\n{marks}{limit}"))
+            entries.append(Entry(name, name, "magnify", f"{name}\n{marks}{limit}"))
         self.fill(entries)
         self.view.clearSelection()
         self.select(work.open_search)
-        self.save.allow(work.query.patches or work.query.image, "Draw a query first")
+        self.save.allow(self._session.has_example, "Draw a query first")
 
     def _save(self) -> None:
-        work = self._session.work
         hint = "Its name. Later marks are saved with it too. Save again to keep other changes."
-        if name := ask_text(self, "Save search", hint, work.open_search or ""):
+        if name := ask_text(self, "Save search", hint, self._session.work.open_search or ""):
+            work = self._session.work
             searches = work.searches | {name: work.query}
             self._session.edit("Save a search", replace(work, searches=searches, open_search=name))
 

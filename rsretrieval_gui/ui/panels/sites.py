@@ -1,5 +1,6 @@
 """From a score layer to an answer: a threshold, the sites above it, and a check of both."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -25,10 +26,11 @@ from rsretrieval_gui.export.cards import counted
 from rsretrieval_gui.export.colours import colour_map
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.ui import theme
-from rsretrieval_gui.ui.layers import Layers, Wash
-from rsretrieval_gui.ui.map.canvas import polygon_of
+from rsretrieval_gui.ui.layers import Layers, OpacitySlider, Wash
+from rsretrieval_gui.ui.map.outlines import path_of
 from rsretrieval_gui.ui.panels.check import ask_about
-from rsretrieval_gui.ui.parts import column, dressed, label, plot, row
+from rsretrieval_gui.ui.panels.plot import plot
+from rsretrieval_gui.ui.parts import column, dressed, label, row
 from rsretrieval_gui.ui.pictures import Pictures
 from rsretrieval_gui.ui.session import Session
 
@@ -57,16 +59,13 @@ class SitesPanel(QWidget):
         self.summary, self.estimate = label(style="strong"), label(style="hint")
         self.check = dressed(QPushButton("Check a sample…"), clicked=self._check)
         self.check.setToolTip("Judge some random tiles, to estimate precision and what was missed")
-        opacity = dressed(
-            QSlider(Qt.Orientation.Horizontal), maximum=100, value=round(layers.opacity * 100)
-        )
+        opacity = OpacitySlider(layers)
         side = column(self.summary, row("Opacity", opacity), self.check, self.estimate, None)
         self.setLayout(
             layout := row(column(self._plot, row("Threshold", self.slider)), side, margin=6)
         )
         layout.setStretch(0, 3)
         layout.setStretch(1, 2)
-        opacity.valueChanged.connect(lambda value: layers.set(opacity=value / 100))
         self.slider.valueChanged.connect(lambda notch: self._cut(self._score_at(notch)))
         self._line.sigDragged.connect(lambda line: self._cut(line.value()))
         session.results_changed.connect(self._score)
@@ -80,10 +79,10 @@ class SitesPanel(QWidget):
 
     def _score(self) -> None:
         results = self._session.results
-        self._session.cancel("scores")
-        self._session.cancel("sites")
+        self._session.jobs.cancel("scores")
+        self._session.jobs.cancel("sites")
         if results and results.matchers and self.isVisible():
-            self._session.run(
+            self._session.jobs.run(
                 lambda _: _scoring(results), self._show, purpose="scores", urgent=True
             )
         else:
@@ -116,9 +115,8 @@ class SitesPanel(QWidget):
         )
         self.slider.setEnabled(True)
         self.check.setEnabled(True)
-        chosen = self._layers.threshold
-        keeps = chosen and chosen[0] == scored.results.query
-        self._cut(chosen[1] if chosen and keeps else scored.suggested)
+        chosen = self._layers.threshold_for(scored.results.query)
+        self._cut(scored.suggested if chosen is None else chosen)
 
     def _score_at(self, notch: int) -> float:
         assert self._scored
@@ -139,7 +137,7 @@ class SitesPanel(QWidget):
             self.summary.setText(f"{counted(count, 'site')} at {threshold:.2f} or more{size}")
             self._layers.set(sites=paths)
 
-        self._session.run(
+        self._session.jobs.run(
             lambda project: _outlined(scored.layers, project.scenes, threshold),
             show,
             urgent=True,
@@ -162,7 +160,9 @@ class SitesPanel(QWidget):
                 check = Check(results.query, tuple(results.matchers), threshold, estimate)
                 session.edit("Check a sample", replace(session.work, check=check))
 
-        session.run(lambda _: Audit.draw(scored.layers, results, threshold), judge, urgent=True)
+        session.jobs.run(
+            lambda _: Audit.draw(scored.layers, results, threshold), judge, urgent=True
+        )
 
 
 def _scoring(results: Results) -> Steps[_Scored]:
@@ -176,9 +176,8 @@ def _scoring(results: Results) -> Steps[_Scored]:
 def _outlined(
     layers: list[Surface], scenes: dict[str, Scene], threshold: float
 ) -> tuple[int, float | None, dict[str, QPainterPath]]:
-    sites, paths = find_sites(layers, scenes, threshold), dict[str, QPainterPath]()
+    sites, rings = find_sites(layers, scenes, threshold), defaultdict(list)
     for site in sites:
-        path = paths.setdefault(site.scene, QPainterPath())
         for ring in (site.polygon.exterior, *site.polygon.interiors):
-            path.addPolygon(polygon_of(tuple(ring.coords)))
-    return len(sites), total_area(sites), paths
+            rings[site.scene].append(tuple(ring.coords))
+    return len(sites), total_area(sites), {name: path_of(own) for name, own in rings.items()}

@@ -9,28 +9,33 @@ from PySide6.QtCore import QTimer
 from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QCheckBox, QFormLayout, QLineEdit, QPushButton, QWidget
 
-from rsretrieval_gui.core.surface import Surface
+from rsretrieval_gui.core.steps import Steps
 from rsretrieval_gui.engine.answers.class_layer import class_layers
-from rsretrieval_gui.engine.choices import Learner, learners
+from rsretrieval_gui.engine.choices import Learner
 from rsretrieval_gui.engine.jobs import Job
 from rsretrieval_gui.engine.learning.training import train_codes, train_features
+from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.storage.models import ModelCard
 from rsretrieval_gui.ui import theme
+from rsretrieval_gui.ui.dialogs import fill_in
 from rsretrieval_gui.ui.layers import Layers, Wash
 from rsretrieval_gui.ui.panels.examples import ExamplesChoice
 from rsretrieval_gui.ui.panels.models import ModelList
-from rsretrieval_gui.ui.parts import Choice, column, dressed, fill_in, label, named, plot, row
+from rsretrieval_gui.ui.panels.plot import plot
+from rsretrieval_gui.ui.parts import Choice, column, dressed, label, named, row
 from rsretrieval_gui.ui.pictures import rgba_image
 from rsretrieval_gui.ui.session import Session
 
 
 class TrainingPanel(QWidget):
-    def __init__(self, session: Session, layers: Layers) -> None:
+    def __init__(
+        self, session: Session, layers: Layers, offered: list[Learner], skipped: list[str]
+    ) -> None:
+        """`skipped` says why any plugin is not among those `offered`."""
         super().__init__()
         self._session, self._layers = session, layers
         self._job: Job[ModelCard] | None = None
         self._settings: dict[Learner, dict[str, str]] = {}
-        offered, skipped = learners()
         self.method = Choice("What to train", [(one.title, one) for one in offered], width=18)
         self.examples = ExamplesChoice()
         self.train = dressed(QPushButton("Train"), clicked=self._start_or_cancel)
@@ -79,14 +84,14 @@ class TrainingPanel(QWidget):
 
     def _start_or_cancel(self) -> None:
         if self._job:
-            self._session.cancel("training")
+            self._session.jobs.cancel("training")
             self._ended("Cancelled.")  # At once, even if it was still waiting behind indexing.
         elif self._session.project:
             learner, folder = self.method.value, self.examples.value
             train = train_codes if learner.slot == "codes" else train_features
             settings = self._settings.get(learner, {})
             self.message.clear()
-            self._job = self._session.run(
+            self._job = self._session.jobs.run(
                 lambda project: train(project, learner.name, settings, folder),
                 self._trained,
                 failed=self._ended,
@@ -131,10 +136,10 @@ class TrainingPanel(QWidget):
 
     def _classify(self) -> None:
         card = self.models.card
-        self._session.cancel("classes")
+        self._session.jobs.cancel("classes")
         if card and card.slot == "codes" and self.classify.isChecked():
-            self._session.run(
-                lambda project: class_layers(project.snapshot(), card.name),
+            self._session.jobs.run(
+                lambda project: _class_washes(project, card.name),
                 self._show_classes,
                 failed=self.message.setText,
                 purpose="classes",
@@ -142,11 +147,16 @@ class TrainingPanel(QWidget):
         elif self._layers.scenes and not self._layers.legend:
             self._layers.set(scenes={})
 
-    def _show_classes(self, surfaces: list[Surface]) -> None:
-        colours = [theme.class_colour(n).getRgb() for n in range(len(self._session.work.classes))]
-        table = np.array([*colours, (0, 0, 0, 0)], np.uint8)  # The last is for no class.
-        washes = {
-            s.scene: Wash(s.box, rgba_image(table[np.nan_to_num(s.values, nan=-1).astype(int)]))
-            for s in surfaces
-        }
+    def _show_classes(self, washes: dict[str, Wash]) -> None:
         self._layers.set(scenes=washes, legend=None)
+
+
+def _class_washes(project: Project, codes: str) -> Steps[dict[str, Wash]]:
+    snapshot = project.snapshot()
+    colours = [theme.class_colour(n).getRgb() for n in range(len(snapshot.work.classes))]
+    table = np.array([*colours, (0, 0, 0, 0)], np.uint8)  # The last is for no class.
+    surfaces = yield from class_layers(snapshot, codes)
+    return {
+        s.scene: Wash(s.box, rgba_image(table[np.nan_to_num(s.values, nan=-1).astype(int)]))
+        for s in surfaces
+    }

@@ -8,7 +8,8 @@ from PySide6.QtWidgets import QWidget
 
 from rsretrieval_gui.core.arrays import Floats
 from rsretrieval_gui.engine.sensors.difference import ClassVectors, class_vectors
-from rsretrieval_gui.ui.parts import Choice, column, label, named, plot, row
+from rsretrieval_gui.ui.panels.plot import plot
+from rsretrieval_gui.ui.parts import Choice, column, label, named, row
 from rsretrieval_gui.ui.session import Session
 
 SOURCE, TARGET, DIFFERENCE, QUERY = "#e8890c", "#2f81f7", "#a371f7", "#2da44e"
@@ -42,7 +43,7 @@ class VectorsPanel(QWidget):
         self.target.offer(named([m for m in modalities if m != self.source.value] or modalities))
         chosen = self.name.value, self.source.value, self.target.value
         if all(chosen):
-            self._session.run(
+            self._session.jobs.run(
                 lambda project: class_vectors(project.snapshot(), *chosen),
                 self._draw,
                 failed=self.hint.setText,
