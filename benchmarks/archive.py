@@ -34,7 +34,7 @@ def million_tiles(folder: Path) -> Project:
     for index in project.catalogue.indexes.values():
         for shard in index.missing:
             index.store(_mixed(cells, noise, shard, random))
-    run(build_codes(project.catalogue))
+    run(build_codes(project.catalogue, list(project.catalogue.indexes.values())))
     return project
 
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from benchmarks.archive import SIDE, million_tiles, tenfold
 from benchmarks.inputs import scratch
 from benchmarks.scaling import delivery
-from benchmarks.timing import Row, duration, python, race, rsretrieval
+from benchmarks.timing import Row, duration, python, race, rsretrieval, summary
 from rsretrieval_gui.core.query import Method, Query
 from rsretrieval_gui.core.shapes import Patch
 from rsretrieval_gui.engine.project import Project
@@ -22,12 +22,17 @@ from rsretrieval_gui.engine.query.limits import Limits
 from rsretrieval_gui.engine.query.results import Hit
 
 QUERIES = 8
+RECALLED = 4
+"""How many of them are also searched exactly, which is slow."""
 
 
-def queries(side: int) -> list[Query]:
-    places = np.random.default_rng(side).integers(0, SIDE - side, (QUERIES, 2)).tolist()
+SHAPES = (64, 64), (96, 96), (288, 288), (640, 640), (2048, 2048), (100, 130), (600, 200)
+
+
+def queries(width: int = 192, height: int = 192) -> list[Query]:
+    places = np.random.default_rng(width).integers(0, SIDE - width, (QUERIES, 2)).tolist()
     return [
-        Query(patches=(Patch.from_box(f"scene{number}", (col, row, side, side)),))
+        Query(patches=(Patch.from_box(f"scene{number}", (col, row, width, height)),))
         for number, (col, row) in enumerate(places)
     ]
 
@@ -35,18 +40,23 @@ def queries(side: int) -> list[Query]:
 def measure(project: Project | None = None) -> Iterator[Row]:
     project = project or million_tiles(scratch())
     yield from two_stages(project)
-    plain = queries(192)
+    plain = queries()
     marked = []
     for query in plain:
         tiles = [hit.tile for hit in project.search(query).hits]
         marked.append(query.marked("relevant", *tiles[:3]).marked("wrong", *tiles[-3:]))
-    kinds = {"192-px box": plain, "96-px box": queries(96), "288-px box": queries(288)}
-    for name, asked in (kinds | {"640-px box": queries(640), "six marks": marked}).items():
-        project.search(asked[0])
-        found = [project.search(query) for query in asked]
-        recall = statistics.mean(_recall(project, query) for query in asked[:4])
-        took = duration(statistics.median(results.seconds for results in found))
-        yield Row(f"Whole search of a million tiles, {name}", f"{took}, recall at 100 {recall:.2f}")
+    recall = statistics.mean(_recall(project, query) for query in plain[:RECALLED])
+    took = duration(statistics.median(project.search(query).seconds for query in plain))
+    yield Row(f"Whole search of a million tiles, recall {recall:.2f}", took)
+    kinds = {f"a box of {width} x {height} px": queries(width, height) for width, height in SHAPES}
+    for name, asked in (kinds | {"six marks": marked}).items():
+        recall = statistics.mean(_recall(project, query) for query in asked[:RECALLED])
+        rounds = [
+            [project.search(query).seconds for query in pair]
+            for pair in zip(asked, plain, strict=True)
+        ]
+        work = f"The same with {name}, recall {recall:.2f}"
+        yield summary(work, "the plain search", *zip(*rounds, strict=True))
 
     large = tenfold(project)
     large.search(plain[0])
@@ -72,12 +82,12 @@ def two_stages(project: Project) -> Iterator[Row]:
     flat = faiss.IndexFlatIP(catalogue.extractor.channels)
     for index in catalogue.indexes.values():
         flat.add(centring(index.vectors(index.tiles.windows())[0]))
-    asked = [replace(query, method=Method(feedback="average")) for query in queries(192)]
+    asked = [replace(query, method=Method(feedback="average")) for query in queries()]
     matchers = [project.search(query).matchers["scene0"] for query in asked]
     probes = [matcher.ranker.evidence.query for matcher in matchers]
 
     def ours(number: int) -> np.ndarray:
-        merit = gather(catalogue, matchers[number], Limits({}, {}), 900)[0].merit
+        merit = gather(project.snapshot(), matchers[number], Limits({}, {}), 900)[0].merit
         return np.sort(merit)[-100:]
 
     least = [flat.search(probe, 100)[0][0, -1] for probe in probes]
@@ -94,7 +104,7 @@ def two_stages(project: Project) -> Iterator[Row]:
 def _recall(project: Project, query: Query) -> float:
     """The share of the hits of a search that scores every window, which the usual one finds too."""
     found = project.search(query).hits
-    with _no_codes(project):
+    with _from_shards_alone(project):
         return float(
             np.mean([any(_same(h, mine) for mine in found) for h in project.search(query).hits])
         )
@@ -107,8 +117,10 @@ def _same(one: Hit, other: Hit) -> bool:
 
 
 @contextmanager
-def _no_codes(project: Project) -> Iterator[None]:
-    (codebook,) = project.folder.features.glob("*/codebook-*")
-    aside = codebook.rename(codebook.with_name("aside"))
+def _from_shards_alone(project: Project) -> Iterator[None]:
+    features = project.folder.features
+    paths = [*features.glob("*/codebook-*"), *features.glob("*/*/overviews-*")]
+    moved = {path: path.rename(path.with_name("aside")) for path in paths}
     yield
-    aside.rename(codebook)
+    for path, aside in moved.items():
+        aside.rename(path)

@@ -99,12 +99,13 @@ class Grid(NamedTuple):
                 runs.append((left, row - thickness / 2, right - left, thickness))
         return np.array(runs).reshape(-1, 4)
 
-    def lattice(self, size: tuple[float, float], step: float) -> "Lattice":
-        """Windows of about `size` (cols, rows), `step` times their size apart."""
+    def lattice(self, size: tuple[float, float], step: float, unit: int = 1) -> "Lattice":
+        """Windows of about `size` (cols, rows), `step` times their size apart, in whole `unit`s."""
         axes = []
         for wanted, length in zip(size, self.cells[2:], strict=True):
-            side = min(max(1, round(wanted)), length)
-            starts = np.arange(0, length - side + 1, max(1, math.floor(side * step + 0.5)))
+            side = min(unit * max(1, round(wanted / unit)), length)
+            stride = unit * max(1, math.floor(side / unit * step + 0.5))
+            starts = np.arange(0, length - side + 1, stride)
             axes.append((np.union1d(starts, [length - side]), side))
         (cols, width), (rows, height) = axes
         return Lattice(cols, rows, width, height)

@@ -1,11 +1,9 @@
 """The project: scenes, their index, the analyst's work and trained models, in one folder."""
 
 import threading
-import time
 from collections.abc import Iterable
-from functools import partial
 from pathlib import Path
-from typing import Literal, NamedTuple, Self, cast, get_args
+from typing import Self, cast, get_args
 
 from msgspec.structs import replace
 
@@ -17,44 +15,22 @@ from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.core.work import Offset, Work, find_offset
 from rsretrieval_gui.engine import scenes
 from rsretrieval_gui.engine.index.catalogue import Catalogue, unknown_scene
-from rsretrieval_gui.engine.index.cluster import extract_on_cluster
-from rsretrieval_gui.engine.index.indexing import (
-    Extraction,
-    extract_here,
-    index_scenes,
-    require_space,
-)
-from rsretrieval_gui.engine.index.scene_index import SceneIndex
-from rsretrieval_gui.engine.index.shortlist import build_codes
-from rsretrieval_gui.engine.learning.model_check import check_model, trained_extractor
+from rsretrieval_gui.engine.index.completing import IndexReport, complete
 from rsretrieval_gui.engine.query.matching import Snapshot
 from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.engine.query.searching import search
+from rsretrieval_gui.engine.scenes import Status
 from rsretrieval_gui.engine.sensors import aligning
+from rsretrieval_gui.engine.shelf import Shelf
 from rsretrieval_gui.export.targets import require_free
 from rsretrieval_gui.features.device import Device, choose_device
-from rsretrieval_gui.features.extractor import EXTRACTORS, Extractor
-from rsretrieval_gui.features.trainable import TRAINABLES
 from rsretrieval_gui.imagery import Kind, Scene, check_source, discover
 from rsretrieval_gui.imagery.scene import Bands, Stamp
-from rsretrieval_gui.imagery.stamps import restamped
 from rsretrieval_gui.search.transfer import TRANSFERS
 from rsretrieval_gui.storage.documents import to_json
 from rsretrieval_gui.storage.folder import Manifest, ProjectFolder
 from rsretrieval_gui.storage.models import ModelCard, SavedModel, write_model
 from rsretrieval_gui.storage.shards import close_shards
-
-Status = Literal["ok", "missing", "changed"]
-
-
-class IndexReport(NamedTuple):
-    tiles: int
-    """In all the scenes that are fully indexed."""
-    seconds: float
-    """From the first read to the last write, after the model has loaded."""
-    problems: dict[str, str]
-    """Why a scene could not be indexed, by its name."""
-    notes: list[str]
 
 
 class Project:
@@ -76,16 +52,15 @@ class Project:
         self.path = Path(path).expanduser().absolute()
         self.folder = ProjectFolder(self.path, create=create, read_only=read_only)
         self.device_in_use: Device | None = None
-        self.notes: list[str] = []
-        """What was found amiss with its models."""
         self._wanted_device = device
         self._statuses: dict[tuple[str, Stamp], Status] = {}
         self._catalogues: dict[tuple[str, Tiling], Catalogue] = {}
-        self._checked: set[Path] = set()
         self._lock, self._saving = threading.RLock(), threading.Lock()
         try:
             self.manifest, self._work = self.folder.read(Manifest), self.folder.read(Work)
-            self.models = self._read_models()
+            self._shelf = Shelf(self.folder, self.device)
+            self.notes = self._shelf.notes
+            """What was found amiss with its models."""
             self._follow_move()
         except BaseException:
             self.close()
@@ -189,7 +164,7 @@ class Project:
     def configure(self, features: str | None = None, tiling: Tiling | None = None) -> None:
         """Choose the extractor or the tile size. What other extractors have indexed is kept."""
         features, tiling = features or self.manifest.features, tiling or self.manifest.tiling
-        self._extractor(features, tiling)
+        self._shelf.extractor(features, tiling)
         self._save(features=features, tiling=tiling)
 
     @property
@@ -197,7 +172,7 @@ class Project:
         with self._lock:
             key = self.manifest.features, self.manifest.tiling
             if key not in self._catalogues:
-                extractor, root = self._extractor(*key), self.folder.features
+                extractor, root = self._shelf.extractor(*key), self.folder.features
                 self._catalogues = {key: Catalogue(extractor, key[1], root, self.device)}
             self._catalogues[key].follow(self.manifest.scenes)
             return self._catalogues[key]
@@ -209,38 +184,35 @@ class Project:
         reported, and the rest are still indexed. `scheduler` is the address of a Dask cluster.
         """
         self.folder.require_writable()
-        problems: dict[str, str] = {}
-        notes = yield from self._refresh(problems)
+        report = IndexReport()
+        yield from self._refresh(report)
         catalogue = self.catalogue
         indexes = list(catalogue.indexes.values())
-        seconds = yield from self._complete(indexes, scheduler, problems, notes)
-        started = time.perf_counter()
-        yield from build_codes(catalogue)
-        seconds += time.perf_counter() - started
+        self._shelf.check_features(self.manifest.features, catalogue.extractor)
+        yield from complete(catalogue, indexes, scheduler, report)
         self._prune()
         try:
             yield from self.align(scheduler)
         except RetrievalError as error:
-            notes.append(str(error))
-        tiles = sum(index.tile_count for index in catalogue.indexes.values() if not index.missing)
-        return IndexReport(tiles, seconds, problems, notes)
+            report.notes.append(str(error))
+        report.tiles = sum(index.tile_count for index in indexes if not index.missing)
+        return report
 
     def align(self, scheduler: str | None = None) -> Steps[list[ModelCard]]:
         """Learn the mapping between each two sensors whose scenes overlap, unless it is current."""
-        (catalogue, work, models), cards = self.snapshot(), []
-        problems: dict[str, str] = {}
+        catalogue, work, models, _ = self.snapshot()
+        cards, report = [], IndexReport()
         if reduced := aligning.reduced_indexes(catalogue, models):
-            readable = [index for index in reduced if self.status(index.scene) == "ok"]
-            yield from self._complete(readable, scheduler, problems, [])
-            yield from build_codes(catalogue, reduced)
+            readable = [i for i in reduced if not i.missing or self.status(i.scene) == "ok"]
+            yield from complete(catalogue, readable, scheduler, report)
         for pair in aligning.sensor_pairs(catalogue):
             wanted = pair.name, pair.inputs(catalogue, work)
             if current := [card for card, _ in models if (card.name, card.inputs) == wanted]:
                 cards += current
             elif learned := (yield from aligning.learn(pair, catalogue, work)):
                 cards.append(self.save_model(learned[0], learned[1].to_arrays()).card)
-        if problems:
-            raise RetrievalError(" ".join(problems.values()))
+        if report.problems:
+            raise RetrievalError(" ".join(report.problems.values()))
         return cards
 
     def offset(self, first: str, second: str) -> Offset | None:
@@ -251,15 +223,8 @@ class Project:
     def snapshot(self) -> Snapshot:
         """Leaves out a model that turns out to be damaged, and says so in `notes`."""
         catalogue = self.catalogue
-        for model in self.models:
-            if model.path not in self._checked and _takes(model.card, catalogue.extractor):
-                try:
-                    check_model(model, catalogue.extractor, self.device)
-                    self._checked.add(model.path)
-                except RetrievalError as error:
-                    self.notes.append(str(error))
-                    self.models = tuple(other for other in self.models if other is not model)
-        return Snapshot(catalogue, self.work, self.models)
+        models = self._shelf.checked(catalogue.extractor)
+        return Snapshot(catalogue, self.work, models, self.device_in_use)
 
     def search(self, query: Query) -> Results:
         """Rank the tiles of whatever is indexed so far."""
@@ -270,23 +235,20 @@ class Project:
 
     # Models
 
+    @property
+    def models(self) -> tuple[SavedModel, ...]:
+        """Oldest first."""
+        return self._shelf.models
+
     def save_model(self, card: ModelCard, arrays: Arrays) -> SavedModel:
         """Takes the place of a model of the same name."""
-        self.folder.require_writable()
-        model = SavedModel(card, self.folder.model_path(card.name))
-        write_model(model.path, card, arrays)
-        self._checked.discard(model.path)
-        self.models = (*(other for other in self.models if other.card.name != card.name), model)
+        model = self._shelf.save(card, arrays)
         if card.name == self.manifest.features:
             self._catalogues = {}
         return model
 
     def model(self, name: str) -> SavedModel:
-        for model in self.models:
-            if model.card.name == name:
-                return model
-        known = "; ".join(model.card.name for model in self.models) or "none yet"
-        raise RetrievalError(f"The project has no model '{name}'. Its models: {known}.")
+        return self._shelf[name]
 
     def export_model(self, name: str, path: str | Path, *, overwrite: bool = False) -> None:
         model, path = self.model(name), Path(path)
@@ -296,47 +258,12 @@ class Project:
         write_model(path, model.card, model.arrays())
 
     def import_model(self, path: str | Path) -> ModelCard:
-        """Under a name of its own. One for other features is kept until the project uses those."""
-        model, extractor = SavedModel.open(Path(path)), self.catalogue.extractor
-        if model.card.slot == "features" or _takes(model.card, extractor):
-            check_model(model, extractor, self.device)
-        name = model.card.name
-        # Or a mapping learned here later would take its place, or it that of built-in features.
-        if model.card.slot == "transfer" or name in EXTRACTORS:
-            name += ", imported"
-        name = scenes.free_name(name, [other.card.name for other in self.models])
-        card = replace(model.card, name=name, inputs="", offsets=())
-        return self.save_model(card, model.arrays()).card
+        return self._shelf.adopt(Path(path), self.catalogue.extractor)
 
     def remove_model(self, name: str) -> None:
-        self.folder.require_writable()
         if name == self.manifest.features:
             raise RetrievalError(f"'{name}' makes this project's features. Choose others first.")
-        self.model(name).path.unlink(missing_ok=True)
-        self.models = tuple(model for model in self.models if model.card.name != name)
-
-    def _features_model(self, name: str) -> SavedModel | None:
-        found = (m for m in self.models if (m.card.slot, m.card.name) == ("features", name))
-        return next(found, None)
-
-    def _extractor(self, name: str, tiling: Tiling) -> Extractor:
-        if model := self._features_model(name):
-            return trained_extractor(model, tiling)
-        if name in TRAINABLES:
-            raise RetrievalError(f"The features '{name}' must be trained in this project first.")
-        return EXTRACTORS[name](tiling)
-
-    def _read_models(self) -> tuple[SavedModel, ...]:
-        """Oldest first."""
-        models = []
-        for path in sorted(
-            self.folder.models.glob("*.safetensors"), key=lambda p: p.lstat().st_mtime_ns
-        ):
-            try:
-                models.append(SavedModel.open(path))
-            except RetrievalError as error:
-                self.notes.append(str(error))
-        return tuple(models)
+        self._shelf.remove(name)
 
     def _save(self, **changes: object) -> None:
         with self._lock:
@@ -362,67 +289,15 @@ class Project:
             else:
                 self._save(scenes=moved)
 
-    def _complete(
-        self,
-        indexes: list[SceneIndex],
-        scheduler: str | None,
-        problems: dict[str, str],
-        notes: list[str],
-    ) -> Steps[float]:
-        """Store what is missing, then what a check finds damaged. Returns the storing's time."""
-
-        def store() -> Steps[float]:
-            if not (due := [i for i in indexes if i.missing and i.scene.name not in problems]):
-                return 0
-            require_space(due, self.path)
-            damaged = [index.scene.name for index in due if index.damaged]
-            notes.extend(f"Part of the index of {n} was damaged, and rebuilt." for n in damaged)
-            extraction = yield from self._extraction(scheduler)
-            started = time.perf_counter()
-            yield from index_scenes(due, extraction, problems, notes)
-            return time.perf_counter() - started
-
-        seconds = yield from store()
-        for done, index in enumerate(indexes):
-            for _ in index.verify():
-                yield Progress("Checking the index", done, len(indexes))
-        return seconds + (yield from store())
-
-    def _extraction(self, scheduler: str | None) -> Steps[Extraction]:
-        yield Progress("Starting", 0, 0)
-        catalogue = self.catalogue
-        if model := self._features_model(self.manifest.features):
-            check_model(model, catalogue.extractor, self.device)
-        if scheduler:
-            return partial(extract_on_cluster, scheduler)
-        return partial(extract_here, (yield from catalogue.model()), self.device())
-
-    def _refresh(self, problems: dict[str, str]) -> Steps[list[str]]:
-        """Look at every source again. Returns what was found and put right."""
-        notes, renewed = [], {}
-        self._statuses = {}
+    def _refresh(self, report: IndexReport) -> Steps[None]:
+        """Look at every source again."""
+        renewed, self._statuses = {}, {}
         for done, scene in enumerate(every := self.manifest.scenes):
-            progress = Progress("Checking the index", done, len(every))
-            if self.status(scene) == "missing":
-                problems[scene.name] = f"{scene.path} is no longer there. Locate it, or remove it."
-            elif self.status(scene) == "changed":
-                try:
-                    self._put(fresh := scenes.described_again(scene))
-                    notes.append(
-                        f"The georeferencing of {scene.path} has changed. Its index is kept."
-                        if fresh.fingerprint == scene.fingerprint
-                        else f"{scene.path} has changed, so it was indexed again."
-                    )
-                except RetrievalError as error:
-                    problems[scene.name] = str(error)
-            elif (fresh := restamped(scene)) != scene:
-                renewed[scene] = fresh
-            yield progress
+            try:
+                renewed[scene], notes = scenes.refreshed(scene, self.status(scene))
+                report.notes += notes
+            except RetrievalError as error:
+                report.problems[scene.name] = str(error)
+            yield Progress("Checking the index", done, len(every))
         with self._lock:
             self._save(scenes=tuple(renewed.get(scene, scene) for scene in self.manifest.scenes))
-        return notes
-
-
-def _takes(card: ModelCard, extractor: Extractor) -> bool:
-    """Whether these are codes or a mapping for the vectors of `extractor`."""
-    return card.slot != "features" and card.features == extractor.fingerprint

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -12,7 +13,9 @@ from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.imagery import Kind, Scene, check_source, describe
 from rsretrieval_gui.imagery.describing import describe_sheet
 from rsretrieval_gui.imagery.scene import Bands
-from rsretrieval_gui.imagery.stamps import succeeding
+from rsretrieval_gui.imagery.stamps import restamped, succeeding
+
+Status = Literal["ok", "missing", "changed"]
 
 
 def free_name(name: str, taken: Collection[str]) -> str:
@@ -50,6 +53,18 @@ def described_again(scene: Scene, kind: Kind | None = None, bands: Bands | None 
     else:
         fresh = describe(scene.path, kind=kind or scene.kind, rgb_bands=bands)
     return replace(fresh, name=scene.name, modality=scene.modality, stamp=succeeding(scene, fresh))
+
+
+def refreshed(scene: Scene, status: Status) -> tuple[Scene, list[str]]:
+    """The scene as its file is now, and what the analyst should know of the change."""
+    if status == "missing":
+        raise RetrievalError(f"{scene.path} is no longer there. Locate it, or remove it.")
+    if status == "ok":  # An unchanged scene stays the same object, and so keeps its open index.
+        return (fresh if (fresh := restamped(scene)) != scene else scene), []
+    fresh = described_again(scene)
+    if fresh.fingerprint == scene.fingerprint:
+        return fresh, [f"The georeferencing of {scene.path} has changed. Its index is kept."]
+    return fresh, [f"{scene.path} has changed, so it was indexed again."]
 
 
 def followed(scene: Scene, old_folder: Path, new_folder: Path) -> Scene:

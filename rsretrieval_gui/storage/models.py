@@ -48,6 +48,10 @@ class ModelCard(Struct, frozen=True, kw_only=True, omit_defaults=True):
     inputs: str = ""
     """A hash of all that a transfer was fitted on, which tells when to fit it again."""
 
+    def takes(self, fingerprint: str) -> bool:
+        """Whether these are codes or a mapping for the vectors of that extractor."""
+        return self.slot != "features" and self.features == fingerprint
+
 
 class SavedModel(NamedTuple):
     card: ModelCard

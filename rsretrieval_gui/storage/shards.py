@@ -1,8 +1,11 @@
 """Write-once HDF5 files of arrays, laid out so that they can be memory-mapped."""
 
 import io
+import math
 import mmap
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from threading import Lock
@@ -12,7 +15,7 @@ import h5py
 import numpy as np
 from cachetools import LRUCache, cached
 
-from rsretrieval_gui.core.arrays import Arrays
+from rsretrieval_gui.core.arrays import Arrays, Bytes, Floats, Ints
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.files import writing
 
@@ -45,18 +48,62 @@ def write_shard(path: Path, arrays: Arrays) -> None:
         draft.write_bytes(image.getbuffer())
 
 
+def replace_shards(pattern: str, path: Path, arrays: Arrays) -> None:
+    """Write `path`, in place of the files beside it that match `pattern`."""
+    close_shards()
+    for stale in list(path.parent.glob(pattern)):
+        stale.unlink()
+    write_shard(path, arrays)
+
+
+def is_whole(path: Path) -> bool:
+    try:
+        read_shard(path, verify=True)
+    except DamagedShardError:
+        return False
+    finally:
+        close_shards()  # Or the pages just read would stay in this process's memory.
+    return True
+
+
 def read_shard(path: Path, *, verify: bool = False) -> Arrays:
     """The arrays, mapped read-only. With `verify`, every byte is checked too."""
-    try:
-        stat = path.stat()
-        version = stat.st_ino, stat.st_mtime_ns, stat.st_size
+    with _reading(path) as version:
         arrays = _mapped(path, version)
         datasets = _datasets(path, version) if verify else {}
-    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
-        raise DamagedShardError(path) from error
     if any(zlib.crc32(arrays[name].data) != dataset.checksum for name, dataset in datasets.items()):
         raise DamagedShardError(path)
     return arrays
+
+
+def read_runs(path: Path, starts: Ints, length: int) -> tuple[Floats, Bytes]:
+    """(n, length, ...) of `cells` and of `valid`, from each of `starts` along their rows.
+
+    For a few places in each of many shards, this is twice as quick as mapping them, and a disk
+    reads nothing round them.
+    """
+    with _reading(path) as version, path.open("rb", buffering=0) as file:
+        datasets = _datasets(path, version)
+        cells, valid = datasets["cells"], datasets["valid"]
+        runs = np.zeros((len(starts), length, cells.shape[2]), cells.dtype)
+        for run, offset in zip(
+            runs, (cells.offset + starts * runs.strides[1]).tolist(), strict=True
+        ):
+            file.seek(offset)
+            file.readinto(run)
+        file.seek(valid.offset)
+        shares = np.frombuffer(file.read(math.prod(valid.shape)), valid.dtype)
+        return runs, shares[starts[:, None] + np.arange(length)]
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[object]:
+    """Gives what tells this file from any other that has had its name."""
+    try:
+        stat = path.stat()
+        yield stat.st_ino, stat.st_mtime_ns, stat.st_size
+    except (OSError, LookupError, ValueError, TypeError, RuntimeError) as error:
+        raise DamagedShardError(path) from error
 
 
 def close_shards() -> None:
@@ -84,6 +131,6 @@ def _mapped(path: Path, version: object) -> Arrays:
     with path.open("rb") as file:
         memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     return {
-        name: np.frombuffer(memory, dtype, int(np.prod(shape)), offset).reshape(shape)
+        name: np.frombuffer(memory, dtype, math.prod(shape), offset).reshape(shape)
         for name, (offset, shape, dtype, _) in _datasets(path, version).items()
     }

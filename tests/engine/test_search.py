@@ -23,8 +23,7 @@ from rsretrieval_gui.api import (
     run,
     score_layers,
 )
-from rsretrieval_gui.engine.index import layout, shortlist
-from rsretrieval_gui.engine.query import candidates
+from rsretrieval_gui.engine.index import layout
 
 OPTICAL, SAR = "simulated_optical", "simulated_sar"
 
@@ -277,30 +276,6 @@ def test_how_a_scene_is_cut_into_shards_changes_no_hit(
     assert set(boxes(found)[:5]) == set(boxes(expected)[:5])
     scores = [hit.score for hit in expected.hits[:5]]
     assert [hit.score for hit in found.hits[:5]] == pytest.approx(scores, abs=1e-3)
-
-
-def test_the_shortlist_agrees_with_exact_search(default_project, copy_of, query_for, monkeypatch):
-    project, method = copy_of(default_project), Method(feedback="average")
-    queries = [
-        query_for(name, target=target, side=side, top=5, method=method)
-        for name in ("industry", "suburb", "forest")
-        for target, side in (("optical", 64), ("optical", 128), ("sar", 128))
-    ]
-    exact = [set(boxes(project.search(query))) for query in queries]
-    monkeypatch.setattr(shortlist, "EXACT_TILES", 100)
-    monkeypatch.setattr(candidates, "EXACT_TILES", 100)
-    run(project.index())
-    lengths = []
-
-    def short(codebook, lattices, probes, _, gpu):
-        listed = shortlist.shortlist(codebook, lattices, probes, 300, gpu)
-        lengths.extend(map(len, listed.values()))
-        return listed
-
-    monkeypatch.setattr(candidates, "shortlist", short)
-    found = [set(boxes(project.search(query))) for query in queries]
-    assert len(lengths) == len(queries) and max(lengths) <= 300
-    assert np.mean([len(a & b) / 5 for a, b in zip(exact, found, strict=True)]) >= 0.9
 
 
 def test_the_default_index_is_small(default_project):

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 
@@ -68,10 +70,10 @@ def test_no_patch_is_on_both_sides_of_a_split(project):
 
 def test_codes_are_tied_to_their_features(project, gabor_project, query_for, tmp_path):
     project.export_model(run(train_codes(project, "dpca")).name, path := tmp_path / "c.safetensors")
-    other = Project(gabor_project.path, read_only=True)
-    other.models = project.models
-    with pytest.raises(RetrievalError, match="trained on other features"):
-        other.search(query_for("suburb", method=Method(codes="dpca")))
+    with Project(shutil.copytree(gabor_project.path, tmp_path / "gabor")) as other:
+        other.import_model(path)
+        with pytest.raises(RetrievalError, match="trained on other features"):
+            other.search(query_for("suburb", method=Method(codes="dpca")))
     query = query_for("suburb", method=Method(codes="dpca"))
     expected = project.search(query).hits
     project.remove_model("dpca-64")
@@ -83,7 +85,7 @@ def test_codes_are_tied_to_their_features(project, gabor_project, query_for, tmp
 
 def test_the_class_layer_labels_the_ground(project, simulated):
     run(train_codes(project, "centres", {"bits": 16}))
-    (layer,) = run(class_layers(project.snapshot(), "centres"))
+    layer, _ = run(class_layers(project.snapshot(), "centres"))
     side = layer.box.width // layer.values.shape[1]
     known = np.isfinite(layer.values.ravel())
     truth = np.array([simulated.class_at(cell) for cell in layer.box.split(side, side)])

@@ -1,7 +1,6 @@
 """All of a project's scenes as one extractor sees them."""
 
 import math
-import sys
 from collections.abc import Callable, Hashable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -93,11 +92,6 @@ class Catalogue:
             return group
         indexes = [self.at(index, resolution) for index in group.indexes]
         return Group(Sensor(group.sensor.modality, resolution), None, indexes)
-
-    @property
-    def gpu(self) -> str | None:
-        """The CUDA device, if torch is loaded anyway. Loading it takes longer than any search."""
-        return self.device().name if "torch" in sys.modules and self.device().is_cuda else None
 
     @property
     def damaged(self) -> bool:

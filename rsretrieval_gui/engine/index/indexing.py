@@ -1,21 +1,17 @@
-"""Turning scenes' pixels into stored shards, with reading overlapped with computing."""
+"""Turning scenes' pixels into shards of features, with reading overlapped with computing."""
 
 import os
-import shutil
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import closing
-from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box
-from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.engine.index.layout import Layout, Picture, Strip
-from rsretrieval_gui.engine.index.scene_index import SceneIndex
 from rsretrieval_gui.features.device import Device, lanes
 from rsretrieval_gui.features.extractor import Model
 from rsretrieval_gui.imagery.readers import Readers
@@ -110,31 +106,3 @@ def _read_ahead(tasks: list[Task]) -> Generator[Future[Strip], None, None]:
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
         readers.close()
-
-
-def index_scenes(
-    indexes: list[SceneIndex], extraction: Extraction, problems: dict[str, str], notes: list[str]
-) -> Steps[None]:
-    """Store the missing shards. Adds to `problems` the scenes that can't be read."""
-    by_name = {index.scene.name: index for index in indexes}
-    tasks = [Task(index.layout, shard) for index in indexes for shard in index.missing]
-    done, total = 0, sum(shard.width * shard.height for _, shard in tasks)
-    with closing(extraction(tasks)) as advances:
-        for advance in advances:
-            name = advance.task.layout.scene.name
-            if advance.finished:
-                by_name[name].store(advance.finished)
-            if advance.problem:
-                problems.setdefault(name, advance.problem)
-            notes += advance.skipped
-            done += advance.cells
-            yield Progress(f"Indexing {name}", done, total)
-
-
-def require_space(indexes: list[SceneIndex], folder: Path) -> None:
-    needed = sum(index.bytes_for(index.missing) for index in indexes)
-    if needed > (free := shutil.disk_usage(folder).free):
-        raise RetrievalError(
-            f"Indexing needs {needed / 1e6:,.0f} MB, and the disk that holds {folder} has "
-            f"{free / 1e6:,.0f} MB free. Make room, then index again: what is done is kept."
-        )

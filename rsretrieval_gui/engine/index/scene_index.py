@@ -14,10 +14,18 @@ from rsretrieval_gui.engine.index.layout import Layout, layout_of, own_resolutio
 from rsretrieval_gui.features.extractor import Extractor
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.search.pooling import Piece, pool
-from rsretrieval_gui.storage.shards import DamagedShardError, close_shards, read_shard, write_shard
+from rsretrieval_gui.storage.shards import (
+    DamagedShardError,
+    close_shards,
+    read_runs,
+    read_shard,
+    write_shard,
+)
 
 MOSTLY = 0.5
 """A window with no more than this share of data is never a hit."""
+CHUNK_CELLS = 600_000
+"""How many cells are pooled in one step."""
 
 
 class SceneIndex:
@@ -66,10 +74,10 @@ class SceneIndex:
     def tile_count(self) -> int:
         return self.scene.chips.count if self.scene.chips else self.tiles.size
 
-    def lattice(self, size: tuple[float, float]) -> Lattice:
+    def lattice(self, size: tuple[float, float], unit: int = 1) -> Lattice:
         """Windows of `size` cells, which overlap as the tiles do. A chip is its own window."""
         step = self.tiling.stride / self.tiling.tile
-        return self.grid.lattice((1, 1) if self.scene.chips else size, step)
+        return self.grid.lattice((1, 1) if self.scene.chips else size, step, unit)
 
     def store(self, piece: Piece) -> None:
         arrays = {"cells": piece.cells, "valid": piece.valid, "white": piece.white}
@@ -93,14 +101,42 @@ class SceneIndex:
 
     def pieces(self, windows: Ints | Floats) -> Iterator[Piece]:
         """The stored shards under any of `windows`."""
-        for shard in self.shards:
-            wanted = shard in self.stored and overlapping(windows, shard).any()
-            if wanted and (piece := self._piece(shard)):
+        for shard in sorted(self.stored) if len(windows) else ():
+            if overlapping(windows, shard).any() and (piece := self._piece(shard)):
                 yield piece
 
     def vectors(self, windows: Ints | Floats) -> tuple[Floats, Floats]:
         """Each window's vector, and the share of it that holds data."""
-        means, areas = pool(self.pieces(windows), windows, self.extractor.channels)
+        return self.described(
+            windows, *pool(self.pieces(windows), windows, self.extractor.channels)
+        )
+
+    def scattered_vectors(self, windows: Ints) -> tuple[Floats, Floats]:
+        """As `vectors`, but quicker for small windows of one size that lie far apart."""
+        (width, height), channels = windows[:, 2:].max(0, initial=1), self.extractor.channels
+        cols = windows[:, 0].repeat(height)
+        rows = (windows[:, 1:2] + np.arange(height)).ravel()
+        cells = np.empty((len(rows), width, channels), np.float16)
+        valid, read = np.zeros(cells.shape[:2], np.uint8), np.zeros(len(rows), bool)
+        for shard in self.stored:
+            down = (shard.row <= rows) & (rows < shard.bottom)
+            inside = np.flatnonzero(down & (shard.col <= cols) & (cols + width <= shard.right))
+            starts = (rows[inside] - shard.row) * shard.width + cols[inside] - shard.col
+            with suppress(DamagedShardError, ValueError):
+                cells[inside], valid[inside] = read_runs(self.shards[shard], starts, width)
+                read[inside] = True
+        stack = Piece(Box(0, 0, width, len(rows)), cells, valid, valid)
+        stacked = Lattice(np.zeros(1, int), np.arange(0, len(rows), height), width, height)
+        means, areas = pool([stack], stacked.windows(), channels)
+        # What is left is in a missing or damaged shard, or across two that lie side by side.
+        rest = ~read.reshape(-1, height).all(1)
+        means[rest], areas[rest] = pool(self.pieces(windows[rest]), windows[rest], channels)
+        return self.described(windows, means, areas)
+
+    def described(
+        self, windows: Ints | Floats, means: Floats, areas: Floats
+    ) -> tuple[Floats, Floats]:
+        """What `vectors` gives, from what `pool` gives."""
         return self.extractor.vectors(means), areas / np.maximum(self.grid.area(windows), 1e-6)
 
     def _piece(self, shard: Box, verify: bool = False) -> Piece | None:
@@ -113,6 +149,12 @@ class SceneIndex:
         self.stored -= {shard}
         self.damaged.add(shard)
         return None
+
+
+def chunks(count: int, cells: int) -> list[Ints]:
+    """The numbers up to `count`, in runs whose windows of `cells` cells are pooled in one step."""
+    size = max(64, CHUNK_CELLS // max(36, cells))
+    return np.split(np.arange(count), range(size, count, size))
 
 
 def _cells(boxes: list[Box]) -> int:

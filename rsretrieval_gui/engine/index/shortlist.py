@@ -1,15 +1,16 @@
 """Binary codes that spare a large search from reading the whole index.
 
-Each modality has one codebook. Each scene's windows are coded at a few sizes, and a query takes its
-shortlist at the nearest one. The vectors of its tiles are kept too, as a coarse feature map from
-which larger windows can be estimated cheaply. All of it can be rebuilt from the stored features.
+Each modality has one codebook. Each scene's windows are coded at several sizes, and a query takes
+its shortlist at the nearest one. All of it can be rebuilt from the stored features.
 """
 
 import hashlib
 import zlib
+from bisect import bisect
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,25 +20,33 @@ from rsretrieval_gui.codes import hamming
 from rsretrieval_gui.codes.binary import Binary
 from rsretrieval_gui.codes.encoder import Examples
 from rsretrieval_gui.core.arrays import Arrays, Floats, Ints
-from rsretrieval_gui.core.grid import Grid, Lattice, centres
-from rsretrieval_gui.core.shapes import Box
+from rsretrieval_gui.core.grid import Lattice, centres
 from rsretrieval_gui.core.steps import Progress, Steps, run
+from rsretrieval_gui.engine.index import overviews
 from rsretrieval_gui.engine.index.catalogue import Catalogue
-from rsretrieval_gui.engine.index.scene_index import MOSTLY, SceneIndex
+from rsretrieval_gui.engine.index.scene_index import MOSTLY, SceneIndex, chunks
 from rsretrieval_gui.features.device import Device
-from rsretrieval_gui.search.pooling import Piece, pool
 from rsretrieval_gui.search.space import Centring
-from rsretrieval_gui.storage.shards import DamagedShardError, close_shards, read_shard, write_shard
+from rsretrieval_gui.storage.shards import (
+    DamagedShardError,
+    close_shards,
+    is_whole,
+    read_shard,
+    replace_shards,
+    write_shard,
+)
 
 EXACT_TILES = 20_000
 """Up to this many tiles, scoring them all takes no longer than the rest of a search."""
-SIZES = (0.5, 1, 2, 4)
+SIZES = (1 / 2, 2 / 3, 1, 1.5, 2, 2.5, 3, 3.5, 4, 4.5, 6, 9, 12)
 """Window sides that are coded, in tiles."""
 REFIT_GROWTH = 4
-CHUNK_CELLS = 600_000
-"""How many cells are pooled in one step."""
 GPU_CODES = 4_000_000
 """Fewer than this take a processor only a few milliseconds."""
+VOTERS = 4
+"""How many coded windows vote for each that is listed, where the two differ in shape."""
+REACH = 0.2
+"""How far from its centre one votes, as a share of that difference."""
 ENCODER = Binary()
 _OURS = ("mean", "scale", "tiles")
 
@@ -55,9 +64,9 @@ class Codebook(NamedTuple):
         learned = {name: array for name, array in self.arrays.items() if name not in _OURS}
         return hamming.pack(ENCODER.encode(learned, centred))
 
-    def path(self, index: SceneIndex, lattice: Lattice) -> Path:
-        stamp = zlib.crc32(self.arrays["mean"].data)
-        return index.folder / f"codes-{stamp:08x}-{lattice.width}-{lattice.size}.h5"
+    def path(self, index: SceneIndex) -> Path:
+        stamp, tiling = zlib.crc32(self.arrays["mean"].data), index.tiling
+        return index.folder / f"codes-{stamp:08x}-tile{tiling.tile}-{tiling.stride}.h5"
 
 
 def _codebook_path(catalogue: Catalogue, modality: str) -> Path:
@@ -71,40 +80,32 @@ def find_codebook(catalogue: Catalogue, modality: str) -> Codebook | None:
     return None
 
 
-def _coded_lattice(index: SceneIndex, size: float) -> Lattice:
-    return index.lattice((max(1, size * index.tiling.tile / index.extractor.cell),) * 2)
+def _coded_lattice(index: SceneIndex, tiles: float) -> Lattice:
+    size = (max(1, tiles * index.tiling.tile / index.extractor.cell),) * 2
+    return index.lattice(size, overviews.factor_for(index, size))
 
 
-def chunks(count: int, cells: int) -> list[Ints]:
-    """The numbers up to `count`, in runs whose windows of `cells` cells are pooled in one step."""
-    size = max(64, CHUNK_CELLS // max(36, cells))
-    return np.split(np.arange(count), range(size, count, size))
+def _shape(lattice: Lattice) -> tuple[int, int, int]:
+    """Tells whether two lattices of a scene are one, as they are where it is small or of chips."""
+    return lattice.width, lattice.height, lattice.size
 
 
-def build_codes(catalogue: Catalogue, reduced: Sequence[SceneIndex] = ()) -> Steps[None]:
-    """Code whatever is indexed and large enough to need it."""
+def build_codes(catalogue: Catalogue, wanted: Sequence[SceneIndex]) -> Steps[None]:
+    """Code those of `wanted` that are complete, where their modality is large enough."""
     for modality in dict.fromkeys(index.scene.modality for index in catalogue.indexes.values()):
-        indexes = [index for index in catalogue.of_modality(modality) if not index.missing]
-        tiles = sum(index.tiles.size for index in indexes)
+        tiles = sum(i.tiles.size for i in catalogue.of_modality(modality) if not i.missing)
         if tiles <= EXACT_TILES:
             continue
         codebook = find_codebook(catalogue, modality)
         if codebook is None or tiles > REFIT_GROWTH * codebook.arrays["tiles"][0]:
             codebook = _fit_codebook(catalogue, modality, tiles)
-        indexes += [i for i in reduced if i.scene.modality == modality and not i.missing]
+        indexes = [i for i in wanted if i.scene.modality == modality and not i.missing]
         for done, index in enumerate(indexes):
             progress = Progress("Preparing quick search", done, len(indexes))
-            lattices = [_coded_lattice(index, size) for size in SIZES]
-            wanted = {codebook.path(index, lattice): lattice for lattice in lattices}
-            for path, lattice in wanted.items():
-                try:
-                    read_shard(path, verify=True)
-                except DamagedShardError:
-                    yield from _write_codes(index, lattice, codebook, progress)
-                close_shards()
-                yield progress
-            for stale in set(index.folder.glob("codes-*")) - set(wanted):
-                stale.unlink()
+            yield from overviews.write_overviews(index, progress)
+            if not is_whole(codebook.path(index)):
+                yield from _write_codes(index, codebook, progress)
+            yield progress
 
 
 def _fit_codebook(catalogue: Catalogue, modality: str, tiles: int) -> Codebook:
@@ -117,27 +118,24 @@ def _fit_codebook(catalogue: Catalogue, modality: str, tiles: int) -> Codebook:
     return Codebook(arrays)
 
 
-def _write_codes(
-    index: SceneIndex, lattice: Lattice, codebook: Codebook, progress: Progress
-) -> Steps[None]:
-    codes, kept = [], []
-    plane = (len(lattice.rows), len(lattice.cols)) if lattice[2:] == index.tiles[2:] else (0, 0)
-    cells = np.empty((*plane, index.extractor.channels), np.float16)
-    valid = np.empty(plane, np.uint8)
-    for numbers in chunks(lattice.size, lattice.width * lattice.height):
-        vectors, shares = index.vectors(lattice.windows(numbers))
-        close_shards()  # Keeps memory flat over a scene of any size.
-        codes.append(codebook.encode(codebook.centring(vectors))[shares > MOSTLY])
-        kept.append(numbers[shares > MOSTLY].astype(np.uint32))
-        if valid.size:
-            places = np.unravel_index(numbers, plane)
-            cells[places], valid[places] = vectors, np.rint(255 * shares.clip(0, 1))
-        yield progress
+def _write_codes(index: SceneIndex, codebook: Codebook, progress: Progress) -> Steps[None]:
+    """Those of all sizes, end to end. `spans` has the range of rows for each of `SIZES`."""
+    codes, kept, spans, rows = [], [], {}, 0
+    lattices = [_coded_lattice(index, size) for size in SIZES]
+    for lattice in {_shape(lattice): lattice for lattice in lattices}.values():
+        factor, first = overviews.factor_for(index, lattice[2:]), rows
+        for numbers in chunks(lattice.size, lattice.width * lattice.height // factor**2):
+            vectors, shares = overviews.vectors(factor, index, lattice.windows(numbers))
+            close_shards()  # Keeps memory flat over a scene of any size.
+            codes.append(codebook.encode(codebook.centring(vectors))[shares > MOSTLY])
+            kept.append(numbers[shares > MOSTLY].astype(np.uint32))
+            rows += len(kept[-1])
+            yield progress
+        spans[_shape(lattice)] = first, rows
     arrays: Arrays = {"codes": np.vstack(codes), "numbers": np.concatenate(kept)}
-    if valid.size:
-        arrays |= {"cells": cells, "valid": valid}
-    if not index.missing and len(arrays["numbers"]):
-        write_shard(codebook.path(index, lattice), arrays)
+    arrays["spans"] = np.array([spans[_shape(lattice)] for lattice in lattices])
+    if not index.missing and rows:
+        replace_shards("codes-*", codebook.path(index), arrays)
 
 
 def shortlist(
@@ -145,76 +143,69 @@ def shortlist(
     lattices: dict[SceneIndex, Lattice],
     probes: Floats,
     count: int,
-    gpu: str | None,
+    device: Device | None,
 ) -> dict[SceneIndex, Ints]:
     """For each scene that has codes, those of its windows that are near any of `probes`.
 
     About `count` windows in all. `probes` are (n, channels), centred by the codebook.
     """
-    coded: dict[SceneIndex, Lattice] = {}
-    for index, lattice in lattices.items():
-        side = min(lattice.width, lattice.height) * index.extractor.cell / index.tiling.tile
-        # A coarser lattice than the query's would not lead to all of its windows.
-        finer = _coded_lattice(index, max([SIZES[0], *(size for size in SIZES if size <= side)]))
-        if not index.missing and codebook.path(index, finer).is_file():
-            coded[index] = finer
+    widest = max(lattices, key=lambda index: index.tiles.size)
+    side = min(lattices[widest][2:]) * widest.extractor.cell / widest.tiling.tile
+    # A coarser lattice than the query's would not lead to all of its windows.
+    size = max(0, bisect(SIZES, side + 1e-6) - 1)
+    coded = {
+        index: _coded_lattice(index, SIZES[size])
+        for index in lattices
+        if not index.missing and codebook.path(index).is_file()
+    }
     if not coded:
         return {}
     try:
-        paths = tuple(codebook.path(*item) for item in coded.items())
-        nearest, numbers, ends = _gathered(paths, gpu)
+        nearest, numbers, ends = _gathered(tuple(map(codebook.path, coded)), size, device)
     except DamagedShardError:
         return {}
-    rows = np.unique(nearest(codebook.encode(probes), count // len(probes))[1])
-    parts = np.split(numbers[rows], np.searchsorted(rows, ends[:-1]))
-    listed = {}
-    for (index, lattice), part in zip(coded.items(), parts, strict=True):
-        wanted, points = lattices[index], centres(lattice.windows(part))
-        if min(wanted[2:]) < min(lattice[2:]):  # Smaller than any that is coded: take four for one.
-            points = (points[:, None] + np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]]) / 2).reshape(
-                -1, 2
-            )
-        listed[index] = wanted.windows(np.unique(wanted.nearest(points)))
-    return listed
+    alike = all(lattices[index][2:] == lattice[2:] for index, lattice in coded.items())
+    distances, rows = nearest(codebook.encode(probes), count * (1 if alike else VOTERS))
+    if not rows.size:
+        return {}
+    order = np.argsort(rows, axis=None)
+    # The nearer a code is than the furthest that was taken, the more its vote weighs.
+    rows, weights = rows.ravel()[order], (distances[:, -1:] + 1 - distances).ravel()[order]
+    parts = np.split(np.arange(len(rows)), np.searchsorted(rows, ends[:-1]))
+    polls = {
+        index: _poll(lattices[index], lattice.windows(numbers[rows[part]]), weights[part])
+        for (index, lattice), part in zip(coded.items(), parts, strict=True)
+    }
+    least = np.sort(np.concatenate([votes for _, votes in polls.values()]))[-count:][0]
+    return {
+        index: lattices[index].windows(found[votes >= least])
+        for index, (found, votes) in polls.items()
+    }
 
 
-def estimate(codebook: Codebook, index: SceneIndex, windows: Ints) -> tuple[Floats, Floats]:
-    """As `SceneIndex.vectors`, but from the tiles inside each window, which are far fewer to read.
-
-    It is exact for a window that is a tile, and close for any that is no smaller.
-    """
-    tiles = index.tiles
-    try:
-        arrays = read_shard(codebook.path(index, tiles))
-    except DamagedShardError:
-        return index.vectors(windows)
-    spans = np.empty(windows.shape)
-    for axis, starts in enumerate((tiles.cols, tiles.rows)):
-        first, side = windows[:, axis], windows[:, 2 + axis]
-        ends = np.interp([first, first + side - tiles[2 + axis]], starts, np.arange(len(starts)))
-        # Overlapping tiles weigh a window's rim less, which a little more width makes up for.
-        extra = np.minimum(1, side / tiles[2 + axis] - 1)
-        spans[:, axis], spans[:, 2 + axis] = ends[0] - extra / 2, ends[1] - ends[0] + 1 + extra
-    cells, valid = arrays["cells"], arrays["valid"]
-    piece = Piece(Box(0, 0, *valid.shape[::-1]), cells, valid, valid)
-    vectors, areas = pool([piece], spans, index.extractor.channels)
-    return vectors, areas / Grid(*piece.window[2:], 1, 1).area(spans)
+def _poll(wanted: Lattice, voters: Ints, weights: Ints) -> tuple[Ints, Ints]:
+    """The numbers of the windows at the voters' places, and the sum of the votes for each."""
+    reach = np.abs(voters[:1, 2:] - wanted[2:]) * REACH
+    corners = [centres(voters) + reach * signs for signs in product((-1, 1), repeat=2)]
+    found, which = np.unique(wanted.nearest(np.vstack(corners)), return_inverse=True)
+    return found, np.bincount(which, np.tile(weights, 4))
 
 
-@lru_cache(maxsize=4)
-def _gathered(paths: tuple[Path, ...], gpu: str | None) -> tuple[Scan, Ints, Ints]:
+@lru_cache(maxsize=2)
+def _gathered(paths: tuple[Path, ...], size: int, device: Device | None) -> tuple[Scan, Ints, Ints]:
     """A scan of many scenes' codes at once, their window numbers, and where each scene ends."""
     codes, numbers = [], []
     for path in paths:
         arrays = read_shard(path)
-        codes.append(np.array(arrays["codes"]))
-        numbers.append(np.array(arrays["numbers"]))
+        rows = slice(*arrays["spans"][size])
+        codes.append(np.array(arrays["codes"][rows]))
+        numbers.append(np.array(arrays["numbers"][rows]))
         close_shards()
     every = np.vstack(codes)
     scan: Scan = partial(hamming.nearest, every)
-    if gpu and len(every) >= GPU_CODES:
+    if device and device.is_cuda and len(every) >= GPU_CODES:
         from rsretrieval_gui.codes.hamming_gpu import ResidentCodes
 
         with suppress(RuntimeError):  # A card with no room for them leaves the scan where it is.
-            scan = ResidentCodes(every, gpu).nearest
+            scan = ResidentCodes(every, device.name).nearest
     return scan, np.concatenate(numbers), np.cumsum([len(part) for part in numbers])

@@ -7,26 +7,23 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from rsretrieval_gui.core.arrays import Floats, Ints, unit
-from rsretrieval_gui.core.grid import Lattice
-from rsretrieval_gui.engine.index.catalogue import Catalogue
-from rsretrieval_gui.engine.index.scene_index import MOSTLY, SceneIndex
+from rsretrieval_gui.engine.index import overviews
+from rsretrieval_gui.engine.index.scene_index import MOSTLY, SceneIndex, chunks
 from rsretrieval_gui.engine.index.shortlist import (
     EXACT_TILES,
     Codebook,
-    chunks,
-    estimate,
     find_codebook,
     shortlist,
 )
 from rsretrieval_gui.engine.query.limits import Limits
-from rsretrieval_gui.engine.query.matching import Matcher
+from rsretrieval_gui.engine.query.matching import Matcher, Snapshot
 from rsretrieval_gui.search.space import Centring
 
 SHORTLIST = 4
 """How many times more windows the codes pick than are wanted."""
-ESTIMATED_CELLS = 300_000
-POOLED_CELLS = 120_000
-"""Larger windows get shorter lists, so that a search reads about as much whatever their size."""
+SHARD_ROWS = 28_000
+OVERVIEW_CELLS = 700_000
+"""What a shortlist may read. Larger windows get shorter lists, so that all take about as long."""
 
 Measure = Callable[[SceneIndex, Ints], tuple[Floats, Floats]]
 """Gives the vectors of windows, and the share of each that holds data."""
@@ -54,27 +51,34 @@ class Candidates(NamedTuple):
 
 
 def gather(
-    catalogue: Catalogue, matcher: Matcher, limits: Limits, count: int
+    snapshot: Snapshot, matcher: Matcher, limits: Limits, count: int
 ) -> tuple[Candidates, int]:
     """The best `count` windows, and the number that they were chosen from."""
-    indexes = matcher.group.indexes
-    lattices = {index: _lattice(index, matcher, limits) for index in indexes}
-    share = 1.0
-    if limits.areas:
-        whole = sum(index.lattice(matcher.size).size for index in indexes)
-        share = sum(lattice.size for lattice in lattices.values()) / whole
-    # A shortlist is drawn from whole scenes, so a small area would get too little of it.
-    large = share > 0.25 and share * sum(index.tiles.size for index in indexes) > EXACT_TILES
-    codebook = find_codebook(catalogue, matcher.group.sensor.modality) if large else None
+    indexes, modality = matcher.group.indexes, matcher.group.sensor.modality
+    tiles = sum(index.tiles.size for index in indexes)
+    within = sum(limits.narrowed(index, index.tiles).size for index in indexes)
+    widest = max(indexes, key=lambda index: index.tiles.size)
+    factor = overviews.factor_for(widest, matcher.size) if within > EXACT_TILES else 1
+    lattices = {i: limits.narrowed(i, i.lattice(matcher.size, factor)) for i in indexes}
+    width, height = (side // factor for side in lattices[widest][2:])
+    measure: Measure = partial(overviews.vectors, factor)
+
     listed: dict[SceneIndex, Ints] = {}
+    # A shortlist is drawn from whole scenes, so a small area would get too little of it.
+    worthwhile = within > max(EXACT_TILES, tiles / 4)
+    if worthwhile and (codebook := find_codebook(snapshot.catalogue, modality)):
+        length = SHARD_ROWS // height if factor == 1 else OVERVIEW_CELLS // max(1, width * height)
+        length = max(count, min(length, SHORTLIST * count))
+        listed = shortlist(codebook, lattices, _probes(matcher, codebook), length, snapshot.device)
+
     parts: list[Candidates] = []
-    if codebook:
-        listed, parts = _shortlisted(codebook, matcher, lattices, limits, count, catalogue.gpu)
     for place, (index, lattice) in enumerate(lattices.items()):
-        for numbers in (
-            () if index in listed else chunks(lattice.size, lattice.width * lattice.height)
-        ):
-            parts.append(_scored(place, lattice.windows(numbers), matcher, limits))
+        if index in listed:
+            quick = SceneIndex.scattered_vectors if factor == 1 else measure
+            parts.append(_scored(place, listed[index], quick, matcher, limits))
+            continue
+        for numbers in chunks(lattice.size, width * height):
+            parts.append(_scored(place, lattice.windows(numbers), measure, matcher, limits))
             if sum(len(part.merit) for part in parts) > 3 * count:
                 parts = [Candidates.joined(parts).best(count)]
     searched = sum(
@@ -84,50 +88,8 @@ def gather(
     return Candidates.joined(parts).best(count), searched
 
 
-def _shortlisted(
-    codebook: Codebook,
-    matcher: Matcher,
-    lattices: dict[SceneIndex, Lattice],
-    limits: Limits,
-    count: int,
-    gpu: str | None,
-) -> tuple[dict[SceneIndex, Ints], list[Candidates]]:
-    """Codes pick the list. Windows no smaller than a tile are estimated, and the best pooled."""
-    index, lattice = max(lattices.items(), key=lambda item: item[0].tiles.size)
-    size, tile = np.array(lattice[2:]), np.array(index.tiles[2:])
-    estimated, cells = (size >= tile).all(), size.prod()
-    # Reaching a window at all costs as much as reading six cells.
-    reads = (
-        ESTIMATED_CELLS / (2 * size / tile - 1).prod() if estimated else POOLED_CELLS / (cells + 6)
-    )
-    length = max(count, min(int(reads), SHORTLIST * count))
-    listed = shortlist(codebook, lattices, _probes(matcher, codebook), length, gpu)
-    measure: Measure = partial(estimate, codebook) if estimated else SceneIndex.vectors
-    parts = [
-        _scored(place, listed[index], matcher, limits, measure)
-        for place, index in enumerate(lattices)
-        if index in listed
-    ]
-    if parts and estimated and (size != tile).any():
-        found = Candidates.joined(parts)
-        best, rest = np.split(np.argsort(-found.merit), [POOLED_CELLS // cells])
-        scenes, windows = found.scenes[best], found.windows[best]
-        parts = [_scored(at, windows[scenes == at], matcher, limits) for at in np.unique(scenes)]
-        parts.append(found.rows(rest[:count]))
-    return listed, parts
-
-
-def _lattice(index: SceneIndex, matcher: Matcher, limits: Limits) -> Lattice:
-    lattice, area = index.lattice(matcher.size), limits.areas.get(index.scene.name)
-    return lattice.touching(index.grid.window(area.box)) if area else lattice
-
-
 def _scored(
-    place: int,
-    windows: Ints,
-    matcher: Matcher,
-    limits: Limits,
-    measure: Measure = SceneIndex.vectors,
+    place: int, windows: Ints, measure: Measure, matcher: Matcher, limits: Limits
 ) -> Candidates:
     index = matcher.group.indexes[place]
     vectors, shares = measure(index, windows)

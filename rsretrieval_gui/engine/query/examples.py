@@ -12,6 +12,7 @@ from rsretrieval_gui.core.shapes import Box, Patch
 from rsretrieval_gui.core.steps import run
 from rsretrieval_gui.engine.index.catalogue import Catalogue, same_scale
 from rsretrieval_gui.engine.index.layout import Layout, filled, own_resolution
+from rsretrieval_gui.engine.index.scene_index import SceneIndex
 from rsretrieval_gui.imagery import Reader, Scene, describe
 from rsretrieval_gui.search.pooling import Piece, pool
 
@@ -88,31 +89,36 @@ def vector_of(
     catalogue: Catalogue, example: Example, resolution: float | None, chip_size: int | None = None
 ) -> Floats:
     """`example` as it would be in an index at `resolution`, or of chips of `chip_size`."""
-    scene, extractor, box = example.scene, catalogue.extractor, example.box
-    if index := catalogue.indexes.get(scene.name):
-        index = catalogue.at(index, resolution)
-    stored = (
-        index is not None
-        and index.scene is scene
-        and bool(scene.chips) == bool(chip_size)
-        and same_scale(index.resolution, resolution)
-    )
-    found = None  # Either way it is remembered, since every search asks again for each mark.
-    if index and stored and index.holds(window := index.grid.window(box)):
-        if (index, example.patch) not in catalogue.remembered:
-            runs = index.grid.runs(example.patch.outline)
-            pooled = pool(index.pieces(runs), runs, extractor.channels, merge=True)
-            if index.holds(window):  # Pooling may have found damage.
-                catalogue.remembered[index, example.patch] = pooled
-        found = catalogue.remembered.get((index, example.patch))
-    if found is None:
-        if (key := (example, resolution, chip_size)) not in catalogue.remembered:
-            catalogue.remembered[key] = _extract(catalogue, *key)
-        found = catalogue.remembered[key]
+    key = example, resolution, chip_size
+    index = _stored_index(catalogue, *key)
+    # It is remembered, since every search asks again for each mark.
+    known = (index, example.patch) if index else key
+    if (found := catalogue.remembered.get(known)) is None:
+        found = _pooled(index, example) if index else _extract(catalogue, *key)
+        if index and not index.holds(index.grid.window(example.box)):  # Pooling has found damage.
+            return vector_of(catalogue, *key)
+        catalogue.remembered[known] = found
     mean, area = found
     if area[0] <= 0:
-        raise EmptyPatchError(f"The patch at {box} on {scene.name} holds no data.")
-    return extractor.vectors(mean)[0]
+        raise EmptyPatchError(f"The patch at {example.box} on {example.scene.name} holds no data.")
+    return catalogue.extractor.vectors(mean)[0]
+
+
+def _stored_index(
+    catalogue: Catalogue, example: Example, resolution: float | None, chip_size: int | None
+) -> SceneIndex | None:
+    """The one that holds the example at that scale, if any does."""
+    scene, own = example.scene, catalogue.indexes.get(example.scene.name)
+    if not own or own.scene is not scene or bool(scene.chips) != bool(chip_size):
+        return None
+    index = catalogue.at(own, resolution)
+    held = same_scale(index.resolution, resolution) and index.holds(index.grid.window(example.box))
+    return index if held else None
+
+
+def _pooled(index: SceneIndex, example: Example) -> tuple[Floats, Floats]:
+    runs = index.grid.runs(example.patch.outline)
+    return pool(index.pieces(runs), runs, index.extractor.channels, merge=True)
 
 
 def _extract(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rsretrieval_gui.core.arrays import Bools, Floats, Ints
-from rsretrieval_gui.core.grid import centres, overlapping
+from rsretrieval_gui.core.grid import Lattice, centres, overlapping
 from rsretrieval_gui.core.query import Query, Scope
 from rsretrieval_gui.core.shapes import Box, Patch
 from rsretrieval_gui.engine.index.catalogue import Catalogue
@@ -24,6 +24,11 @@ class Limits(NamedTuple):
     """Ground that no hit may touch."""
     areas: Mapping[str, Patch]
     """Ground in which a hit's centre must lie."""
+
+    def narrowed(self, index: SceneIndex, lattice: Lattice) -> Lattice:
+        """Only the windows that touch the area's bounds."""
+        area = self.areas.get(index.scene.name)
+        return lattice.touching(index.grid.window(area.box)) if area else lattice
 
     def untaken(self, index: SceneIndex, windows: Ints) -> Bools:
         free = np.ones(len(windows), bool)

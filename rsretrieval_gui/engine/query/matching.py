@@ -17,6 +17,7 @@ from rsretrieval_gui.engine.index.scene_index import SceneIndex
 from rsretrieval_gui.engine.query.classes import class_patches
 from rsretrieval_gui.engine.query.examples import EmptyPatchError, Example, drawn, vector_of
 from rsretrieval_gui.engine.query.trained_codes import TrainedCodes
+from rsretrieval_gui.features.device import Device
 from rsretrieval_gui.search.alignment import Alignment
 from rsretrieval_gui.search.feedback import FEEDBACK, Evidence
 from rsretrieval_gui.search.ranking import BACKGROUND, Ranker
@@ -41,6 +42,8 @@ class Snapshot(NamedTuple):
     catalogue: Catalogue
     work: Work
     models: Sequence[SavedModel]
+    device: Device | None
+    """If it has been chosen. That loads torch, which takes longer than any search."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -213,7 +216,7 @@ def _find_alignment(
     catalogue, found = snapshot.catalogue, []
     for model in snapshot.models:
         card = model.card
-        if card.slot != "transfer" or card.features != catalogue.extractor.fingerprint:
+        if card.slot != "transfer" or not card.takes(catalogue.extractor.fingerprint):
             continue
         for reverse, (first, second) in enumerate((card.sensors, card.sensors[::-1])):
             if card.works and (first.modality, second.modality) == (

@@ -54,7 +54,7 @@ def search(snapshot: Snapshot, query: Query, stale: Collection[str] = ()) -> Res
         except NoTransferError as error:
             notes.append(str(error))
             continue
-        best, telling, count = _rank(catalogue, matcher, limits, top)
+        best, telling, count = _rank(snapshot, matcher, limits, top)
         ranked, asked, searched = ranked + best, asked + telling, searched + count
         matchers |= {index.scene.name: matcher for index in matcher.group.indexes}
         notes += _remarks(matcher, query, catalogue)
@@ -104,14 +104,14 @@ def _examples(catalogue: Catalogue, query: Query) -> list[Example]:
 
 
 def _rank(
-    catalogue: Catalogue, matcher: Matcher, limits: Limits, top: int
+    snapshot: Snapshot, matcher: Matcher, limits: Limits, top: int
 ) -> tuple[list[Ranked], list[Ranked], int]:
     """A group's distinct spots in order, those worth asking about, and how many were searched."""
     # A spot is under as many as nine windows. Trained codes keep the second stage short.
     count = (
         9 * max(top, 60) if matcher.first_stage else max(9 * top, 4 * HEAD * matcher.ranker.smooths)
     )
-    candidates, searched = gather(catalogue, matcher, limits, count)
+    candidates, searched = gather(snapshot, matcher, limits, count)
 
     def thin(order: Ints) -> Ints:
         scenes, windows = candidates.scenes[order], candidates.windows[order]

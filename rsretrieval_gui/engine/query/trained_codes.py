@@ -33,7 +33,7 @@ class TrainedCodes(NamedTuple):
             known = ", ".join(model.card.name for model in codes)
             advice = f"The project has {known}." if known else "Train them first."
             raise RetrievalError(f"No codes called '{name}' have been trained. {advice}")
-        fitting = [model for model in named if model.card.features == extractor.fingerprint]
+        fitting = [model for model in named if model.card.takes(extractor.fingerprint)]
         if not fitting:
             raise RetrievalError(
                 f"The codes '{name}' were trained on other features ({named[0].card.features}). "

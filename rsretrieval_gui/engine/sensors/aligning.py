@@ -82,7 +82,7 @@ def reduced_indexes(catalogue: Catalogue, models: Sequence[SavedModel]) -> list[
     groups = [group for pair in sensor_pairs(catalogue) for group in (pair.first, pair.second)]
     for group in catalogue.groups():
         for card in (model.card for model in models if model.card.slot == "transfer"):
-            if card.works and card.features == catalogue.extractor.fingerprint:
+            if card.works and card.takes(catalogue.extractor.fingerprint):
                 sensors = (s for s in card.sensors if s.modality == group.sensor.modality)
                 groups += [catalogue.group_at(group, sensor.resolution) for sensor in sensors]
     indexes = dict.fromkeys(index for group in groups for index in group.indexes)

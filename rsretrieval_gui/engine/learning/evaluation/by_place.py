@@ -10,7 +10,7 @@ from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.query import Method
 from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.engine.index.catalogue import Catalogue
-from rsretrieval_gui.engine.index.indexing import extract_here, index_scenes
+from rsretrieval_gui.engine.index.completing import IndexReport, store_missing
 from rsretrieval_gui.engine.learning.evaluation.gallery import Gallery, asking, run_queries
 from rsretrieval_gui.engine.learning.evaluation.tally import Report
 from rsretrieval_gui.engine.sensors import aligning
@@ -32,11 +32,8 @@ def by_place(scenes: list[Scene], catalogue: Catalogue, method: Method, tile: in
         if not overlap.shared:
             paths = f"{overlap.first.scene.path} and {overlap.second.scene.path}"
             raise RetrievalError(f"{paths} cover no ground in common, or have no georeferencing.")
-    extraction = partial(extract_here, (yield from catalogue.model()), catalogue.device())
-    problems: dict[str, str] = {}
-    started = time.perf_counter()
-    yield from index_scenes(indexes, extraction, problems, [])
-    for problem in problems.values():
+    yield from store_missing(catalogue, indexes, None, indexing := IndexReport())
+    for problem in indexing.problems.values():
         raise RetrievalError(problem)
 
     indexed, tested, fitted = time.perf_counter(), overlaps[0], overlaps[-1]
@@ -73,7 +70,7 @@ def by_place(scenes: list[Scene], catalogue: Catalogue, method: Method, tile: in
     return (yield from across(method.transfer or "learned")) | {
         "candidates": len(places),
         "offset_metres": [tested.offset.east, tested.offset.north],
-        "index_seconds": indexed - started,
+        "index_seconds": indexing.seconds,
         "fit_seconds": fit_seconds,
         "controls": {"no transfer": (yield from across("none"))},
     }

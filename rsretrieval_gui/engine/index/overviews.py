@@ -1,0 +1,88 @@
+"""Coarser copies of a large scene's feature map, from which a wide window takes few reads.
+
+A cell of an overview is the mean of a square of the map's cells, `factor` on a side. A window made
+of whole squares therefore pools to the same vector from either.
+"""
+
+import math
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from rsretrieval_gui.core.arrays import Arrays, Floats, Ints
+from rsretrieval_gui.core.grid import Grid
+from rsretrieval_gui.core.shapes import Box
+from rsretrieval_gui.core.steps import Progress, Steps
+from rsretrieval_gui.engine.index.scene_index import SceneIndex, chunks
+from rsretrieval_gui.search.pooling import Piece, pool
+from rsretrieval_gui.storage.shards import (
+    DamagedShardError,
+    close_shards,
+    is_whole,
+    read_shard,
+    replace_shards,
+)
+
+
+def factor_for(index: SceneIndex, size: tuple[float, float]) -> int:
+    """The overview for windows of `size` cells, or 1 for the map itself.
+
+    It is the coarsest that they are large enough for, and in whose squares no side of theirs is
+    more than a fifth off.
+    """
+    fitting = (
+        factor
+        for factor, least in _factors(index).items()
+        if math.prod(size) >= least**2
+        and all(abs(factor * round(side / factor) - side) <= side / 5 for side in size)
+    )
+    return max(fitting, default=1)
+
+
+def vectors(factor: int, index: SceneIndex, windows: Ints) -> tuple[Floats, Floats]:
+    """As `SceneIndex.vectors`, which serves while the overview is not written."""
+    with suppress(DamagedShardError, KeyError):
+        if factor > 1:
+            arrays = read_shard(_path(index))
+            cells, valid = arrays[f"cells-{factor}"], arrays[f"valid-{factor}"]
+            overview = Piece(Box(0, 0, *valid.shape[::-1]), cells, valid, valid)
+            means, areas = pool([overview], windows / factor, index.extractor.channels)
+            return index.described(windows, means, areas * factor**2)
+    return index.vectors(windows)
+
+
+def write_overviews(index: SceneIndex, progress: Progress) -> Steps[None]:
+    """Unless they are there, and whole."""
+    if _factors(index) and not is_whole(path := _path(index)):
+        arrays: Arrays = {}
+        for factor in _factors(index):
+            arrays |= yield from _overview(index, factor, progress)
+        if not index.missing:
+            replace_shards("overviews-*", path, arrays)
+
+
+def _factors(index: SceneIndex) -> dict[int, float]:
+    """Each with the side of the least window that it serves. A tile is two of the finest wide."""
+    if index.scene.chips:
+        return {}
+    half = max(3, round(index.tiling.tile / index.extractor.cell / 2))
+    return {half: 5 * half / 3, 3 * half: 9 * half, 9 * half: 27 * half}
+
+
+def _path(index: SceneIndex) -> Path:
+    return index.folder / f"overviews-{min(_factors(index))}.h5"
+
+
+def _overview(index: SceneIndex, factor: int, progress: Progress) -> Steps[Arrays]:
+    grid = Grid(*index.grid.cells[2:], factor, factor)
+    plane, channels = (grid.cells.height, grid.cells.width), index.extractor.channels
+    cells, valid = np.empty((*plane, channels), np.float16), np.empty(plane, np.uint8)
+    squares = grid.lattice((1, 1), 1)
+    for numbers in chunks(squares.size, factor**2):
+        windows, places = squares.windows(numbers), np.unravel_index(numbers, plane)
+        cells[places], areas = pool(index.pieces(windows * factor), windows * factor, channels)
+        valid[places] = np.rint(255 * areas / (grid.area(windows) * factor**2))
+        close_shards()  # Keeps memory flat over a scene of any size.
+        yield progress
+    return {f"cells-{factor}": cells, f"valid-{factor}": valid}
