@@ -43,9 +43,10 @@ def stay_responsive(application: QApplication) -> None:
     # Many Qt calls let go of the GIL, and by default each waits 5 ms to get it back from a worker.
     sys.setswitchinterval(0.0002)
     # A collection that starts on a worker thread could destroy Qt objects there. A full one is
-    # slow once torch is loaded, so it waits until the analyst turns to another program.
+    # slow once torch is loaded, so it waits until the analyst turns to another program. The young
+    # are collected often, since importing torch makes more in half a second than 50 ms can cover.
     gc.disable()
-    dressed(QTimer(application), interval=500, timeout=lambda: gc.collect(1)).start()
+    dressed(QTimer(application), interval=100, timeout=lambda: gc.collect(1)).start()
     application.applicationStateChanged.connect(
         lambda state: state == Qt.ApplicationState.ApplicationInactive and gc.collect()
     )

@@ -1,6 +1,5 @@
 """The Export menu."""
 
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -68,11 +67,10 @@ class ExportMenu(QMenu):
         heatmaps, threshold = bool(self._layers.heat), self._layers.threshold_for(results.query)
 
         def write(project: Project) -> Steps[list[Path] | ExistsError]:
-            noted = replace(results, snapshot=results.snapshot._replace(work=project.work))
             try:
                 return (
                     yield from export(
-                        noted,
+                        results,
                         path,
                         what,
                         heatmaps=heatmaps,

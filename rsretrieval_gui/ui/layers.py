@@ -28,9 +28,13 @@ class Wash(NamedTuple):
         """With the painter set to the scene's pixels."""
         painter.save()
         painter.setClipRect(QRectF(*inside), Qt.ClipOperation.IntersectClip)
-        painter.setOpacity(opacity)
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-        painter.drawImage(QRectF(*self.box), self.image)
+        # Bright ground is first stained with the colour, or it would bleach what is laid over it.
+        modes = QPainter.CompositionMode
+        painter.setOpacity(opacity)
+        for mode in (modes.CompositionMode_Multiply, modes.CompositionMode_SourceOver):
+            painter.setCompositionMode(mode)
+            painter.drawImage(QRectF(*self.box), self.image)
         painter.restore()
 
 
@@ -39,7 +43,7 @@ class Layers(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self.opacity = 0.55
+        self.opacity = 0.4
         self.tile_grid = False
         self.heat: dict[Tile, Wash] = {}
         self.scenes: dict[str, Wash] = {}

@@ -4,7 +4,7 @@ import html
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from PySide6.QtCore import QEvent, QObject, QSignalBlocker, Qt, SignalInstance
+from PySide6.QtCore import QObject, QSignalBlocker, Qt, SignalInstance
 from PySide6.QtGui import QAction, QKeySequence, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
@@ -125,7 +125,9 @@ class Choice(QComboBox):
         dressed(self, minimumContentsLength=width)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self._options: list[tuple[str, Any]] = []
+        self.currentIndexChanged.connect(self._retip)
         self.offer(options)
+        self._retip()
 
     @property
     def value(self) -> Any:
@@ -149,6 +151,7 @@ class Choice(QComboBox):
         if value in (values := [value for _, value in self._options]):
             with QSignalBlocker(self):
                 self.setCurrentIndex(values.index(value))
+        self._retip()
 
     def showPopup(self) -> None:
         self.view().setMinimumWidth(min(self.full_width + 16, self.window().width()))
@@ -165,10 +168,8 @@ class Choice(QComboBox):
             painter.drawComplexControl(box, option)
             painter.drawControl(QStyle.ControlElement.CE_ComboBoxLabel, option)
 
-    def event(self, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.ToolTip:
-            self.setToolTip(plain_tip(f"{self.currentText()}\n{self._tip}".strip()))
-        return super().event(event)
+    def _retip(self) -> None:
+        self.setToolTip(plain_tip(f"{self.currentText()}\n{self._tip}".strip()))
 
 
 def named(values: Iterable[str]) -> list[tuple[str, Any]]:

@@ -1,10 +1,14 @@
+from itertools import product
+
+import numpy as np
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QComboBox
+from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit
 from ui.analyst import OPTICAL, SAR
 
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.engine.answers.exporting import FORMATS
+from rsretrieval_gui.export.colours import colour_map
 
 
 def test_an_optical_example_finds_its_class_in_sar(searcher, sample):
@@ -93,6 +97,39 @@ def test_match_maps_and_fwm_colour_the_hits(searcher):
     assert plain != match != first_card().toImage() != plain
     searcher.press("M")
     assert first_card().toImage() == plain
+
+
+def test_the_heatmaps_of_even_the_best_hits_run_from_weak_to_strong(searcher):
+    searcher.press("M")
+    searcher.wait()
+    ends = {tuple(colour) for colour in colour_map(np.array([0.0, 1.0])).tolist()}
+    for tile in searcher.tiles[:5]:
+        image = searcher.window.layers.heat[tile].image
+        cells = product(range(image.width()), range(image.height()))
+        assert ends <= {image.pixelColor(*cell).getRgb() for cell in cells}
+
+
+def test_a_mark_never_brings_in_a_hit_that_overlaps_one_already_reached(searcher):
+    searcher.click_row(searcher.grid, 5)
+    searcher.press("R")
+    searcher.wait()
+    reached = searcher.tiles[:7]
+    assert searcher.tiles[7:] == [
+        hit.tile
+        for hit in searcher.session.results.hits
+        if not any(t.scene == hit.tile.scene and t.box.intersection(hit.tile.box) for t in reached)
+    ]
+
+
+def test_an_edit_that_arrives_while_a_dialog_is_open_is_kept(searcher, patches):
+    def import_then_type(dialog):
+        searcher.session.edit("Import patches", searcher.session.work.with_patches(patches))
+        searcher.type(dialog.findChild(QLineEdit), "Suburbs")
+
+    searcher.answers.append(import_then_type)
+    searcher.press("Ctrl+S")
+    work = searcher.session.work
+    assert (list(work.searches), list(work.patches)) == (["Suburbs"], patches)
 
 
 def test_an_area_and_dates_limit_the_search(searcher):

@@ -88,6 +88,16 @@ def test_a_training_patch_is_drawn_moved_resized_weighed_and_deleted(analyst):
     assert is_at(200, 200, 400, 300)
 
 
+def test_a_polygon_under_way_is_dropped_when_its_pane_shows_another_scene(analyst):
+    analyst.press("P")
+    for corner in Box(200, 200, 400, 300).corners:
+        analyst.click_map(OPTICAL, corner)
+    analyst.choose(analyst.panes[0].chooser, SAR)
+    analyst.panes[0].canvas.setFocus()
+    analyst.press("Return")
+    assert analyst.query.patches == ()
+
+
 def test_patches_are_exported_and_imported_again(trainer, patches, tmp_path):
     trainer.will_pick(tmp_path / "patches.geojson")
     trainer.menu("File", "Export patches")

@@ -1,5 +1,7 @@
 import html
 import json
+import subprocess
+import sys
 
 import numpy as np
 from PySide6.QtWidgets import QLabel, QLineEdit
@@ -49,6 +51,11 @@ def test_the_threshold_makes_sites_that_are_checked_exported_and_kept(searcher, 
     assert sites.estimate.text() == ""
     searcher.panel("Sites")
     assert searcher.window.layers.scenes == searcher.window.layers.sites == {}
+
+
+def test_opening_the_evaluation_panel_needs_no_matplotlib():
+    check = "import sys, rsretrieval_gui.ui.panels.evaluation; exit('matplotlib' in sys.modules)"
+    subprocess.run([sys.executable, "-c", check], check=True)
 
 
 def test_vectors_follow_a_new_patch(trainer):

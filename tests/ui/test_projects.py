@@ -2,6 +2,7 @@ import shutil
 from functools import partial
 
 import pytest
+from msgspec.structs import replace
 from PySide6.QtWidgets import QComboBox
 from ui.analyst import OPTICAL, SAR
 
@@ -114,6 +115,31 @@ def test_an_edit_that_cannot_be_saved_is_saved_with_the_next(analyst, project, e
     analyst.wait()
     with Project(project, read_only=True) as saved:
         assert saved.work == analyst.session.work
+
+
+def test_an_edit_that_could_not_be_saved_is_saved_on_closing(analyst, project, example):
+    (project / "work.json").mkdir()
+    analyst.search(OPTICAL, example)
+    analyst.told("Your work is in memory")
+    (project / "work.json").rmdir()
+    query = analyst.query
+    analyst.restart()
+    assert analyst.query == query
+
+
+def test_an_edit_that_no_file_could_hold_is_refused(searcher):
+    work = searcher.session.work
+    searcher.session.edit("Write a note", replace(work, notes={searcher.tiles[0].id: "\ud800"}))
+    searcher.told("can't be saved")
+    assert searcher.session.work == work
+    assert searcher.window.undo.text() == "Undo draw a query"
+
+
+def test_two_drops_in_quick_succession_land_in_one_project(newcomer, sample, offline):
+    newcomer.drop(sample.optical)
+    newcomer.drop(sample.sar)
+    newcomer.told("are not on this machine")
+    assert list(newcomer.session.scenes) == [OPTICAL, SAR]
 
 
 def test_nothing_of_one_project_shows_in_the_next(searcher, project, tmp_path):

@@ -5,7 +5,9 @@ from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from rsretrieval_gui.core.shapes import Tile
+from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.engine.answers.surfaces import fwm_map, match_maps, network_layers
+from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.ui.hits.model import Hits
 from rsretrieval_gui.ui.layers import Layers, OpacitySlider, Wash
 from rsretrieval_gui.ui.painting import colour_bar
@@ -26,7 +28,11 @@ class Heatmaps(QWidget):
         )
         self.layer = Choice("The convolutional layer that FWM shows", width=8)
         opacity = OpacitySlider(layers)
-        legend = row(label("weak", "hint", wrap=False), _Bar(), label("strong", "hint", wrap=False))
+        legend = row(
+            label("In each hit: weakest", "hint", wrap=False),
+            _Bar(),
+            label("strongest", "hint", wrap=False),
+        )
         self.setLayout(column(row(self.kind, self.layer, "Opacity", opacity), legend))
         self.kind.activated.connect(self._restart)
         self.layer.activated.connect(self._restart)
@@ -81,16 +87,28 @@ class Heatmaps(QWidget):
         if results and self.toggle.isChecked() and self.kind.value == "match":
             tiles = [hit.tile for hit in self._hits.rows]
             self._session.jobs.run(
-                lambda _: {t: Wash.of(found) for t, found in match_maps(results, tiles).items()},
-                lambda heat: self._layers.set(heat=heat),
+                lambda _: _match_washes(results, tiles),
+                self._show,
                 urgent=True,
                 purpose="heat",
             )
 
+    def _show(self, heat: dict[Tile, Wash]) -> None:
+        self._layers.set(heat=heat)
+
+
+def _match_washes(results: Results, tiles: list[Tile]) -> Steps[dict[Tile, Wash]]:
+    """Each on a scale of its own. On a shared one, the best hits would be yellow all over."""
+    washes: dict[Tile, Wash] = {}
+    for done, tile in enumerate(tiles):
+        washes |= {t: Wash.of(found) for t, found in match_maps(results, [tile]).items()}
+        yield Progress("Making heatmaps", done, len(tiles))
+    return washes
+
 
 class _Bar(QWidget):
     def __init__(self) -> None:
-        super().__init__(minimumWidth=120)
+        super().__init__(minimumWidth=80)
         self.setFixedHeight(8)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
 

@@ -51,10 +51,6 @@ class Decorator:
             place = self.to_screen.map(QPointF(*point))
             self.painter.fillRect(QRectF(-4, -4, 8, 8).translated(place), WHITE)
 
-    def boxes(self, boxes: list[Box], colour: QColor) -> None:
-        self.painter.setPen(colour)
-        self.painter.drawRects([self.to_screen.mapRect(QRectF(*box)) for box in boxes])
-
     def swipe_edge(self, share: float, name: str) -> None:
         edge = self.screen.width() * share
         self.painter.fillRect(QRectF(edge - 1, 0, 2, self.screen.height()), WHITE)

@@ -1,6 +1,7 @@
 """A canvas with its choice of scene, showing the analyst's work and the hits on it."""
 
 from functools import lru_cache
+from itertools import islice
 
 import numpy as np
 from msgspec.structs import replace
@@ -31,7 +32,7 @@ from rsretrieval_gui.ui.session import Session
 STRONG_HITS, FAINTEST = 12, 0.2
 """The boxes of later hits fade, down to this opacity, so that the imagery shows."""
 MOST_LABELS = 150
-"""More hits or patches than this are drawn as bare lines, so that a frame stays short."""
+"""To keep a frame short, no more hits than this are drawn, and more patches are bare lines."""
 
 _kept_path = lru_cache(maxsize=64)(path_of)
 
@@ -138,7 +139,7 @@ class Pane(QWidget):
         painter.setTransform(draw.to_screen)
         if wash := layers.scenes.get(scene.name):
             wash.paint(painter, layers.opacity, scene.box)
-        for _, tile in hits[:MOST_LABELS]:
+        for _, tile in hits:
             if wash := layers.heat.get(tile):
                 wash.paint(painter, layers.opacity, tile.box)
         painter.resetTransform()
@@ -155,17 +156,25 @@ class Pane(QWidget):
         if self._swiped:
             draw.swipe_edge(self.slider.value() / self.slider.maximum(), self._swiped.name)
         draw.scale_bar(scene.georef.pixel_size and scene.georef.pixel_size[0])
-        if layers.legend:
+        if scene.name in layers.scenes and layers.legend:
             draw.legend(*layers.legend)
         elif scene.name in layers.scenes:
             draw.key({name: theme.class_colour(n) for n, name in enumerate(work.classes)})
 
     def _hits_in_view(self, scene: Scene) -> list[tuple[int, Tile]]:
-        """Each with its rank."""
-        seen, tiles = self.seen, enumerate((hit.tile for hit in self._hits.rows), 1)
-        return [
-            (n, t) for n, t in tiles if t.scene == scene.name and seen.intersects(QRectF(*t.box))
-        ]
+        """The best of them, each with its rank."""
+        (left, top), (right, bottom) = (
+            self.seen.topLeft().toTuple(),
+            self.seen.bottomRight().toTuple(),
+        )
+        found = (
+            (rank, hit.tile)
+            for rank, hit in enumerate(self._hits.rows, 1)
+            if hit.tile.scene == scene.name
+            and left - (box := hit.tile.box).width < box.col < right
+            and top - box.height < box.row < bottom
+        )
+        return list(islice(found, MOST_LABELS))
 
     def _draw_patches(self, draw: Decorator, scene: Scene, work: Work) -> None:
         own = [patch for patch in work.patches if patch.patch.scene == scene.name]
@@ -181,9 +190,7 @@ class Pane(QWidget):
 
     def _draw_hits(self, draw: Decorator, scene: Scene, hits: list[tuple[int, Tile]]) -> None:
         query, painter = self._session.work.query, draw.painter
-        painter.setOpacity(FAINTEST)
-        draw.boxes([tile.box for _, tile in hits[MOST_LABELS:]], theme.HIT)
-        for rank, tile in reversed(hits[:MOST_LABELS]):
+        for rank, tile in reversed(hits):
             mark = query.mark_of(tile)
             painter.setOpacity(1 if mark else min(max(STRONG_HITS / rank, FAINTEST), 1))
             draw.outline(tile.box.corners, theme.MARKS[mark] if mark else theme.HIT, str(rank))
