@@ -200,7 +200,7 @@ class Project:
 
     def align(self, scheduler: str | None = None) -> Steps[list[ModelCard]]:
         """Learn the mapping between each two sensors whose scenes overlap, unless it is current."""
-        catalogue, work, models, _ = self.snapshot()
+        catalogue, work, models, *_ = self.snapshot()
         cards, report = [], IndexReport()
         if reduced := aligning.reduced_indexes(catalogue, models):
             readable = [i for i in reduced if not i.missing or self.status(i.scene) == "ok"]
@@ -224,7 +224,7 @@ class Project:
         """Leaves out a model that turns out to be damaged, and says so in `notes`."""
         catalogue = self.catalogue
         models = self._shelf.checked(catalogue.extractor)
-        return Snapshot(catalogue, self.work, models, self.device_in_use)
+        return Snapshot(catalogue, self.work, models, lambda: self.work, self.device_in_use)
 
     def search(self, query: Query) -> Results:
         """Rank the tiles of whatever is indexed so far."""

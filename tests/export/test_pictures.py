@@ -1,6 +1,5 @@
 import base64
 import io
-from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
@@ -101,11 +100,11 @@ class Page(HTMLParser):
         self.text += data
 
 
-def test_the_report_is_whole_and_keeps_text_as_text(search, project, unlocated, tmp_path):
+def test_the_report_is_whole_and_keeps_text_as_text(search, project, unlocated, monkeypatch, tmp_path):
     name, note = "</title><script>a</script>", '<img src="x"> {{ 7 * 7 }}'
     results = search("utm", unlocated, "chips", top=8, wrong=(search("utm").hits[0].tile,))
     work = Work(searches={name: results.query}, notes={results.hits[0].tile.id: note})
-    results = replace(results, snapshot=results.snapshot._replace(work=work))
+    monkeypatch.setattr(project, "_work", work)  # After the search.
     layers = run(score_layers(results))
     sites = find_sites(layers, project.scenes, suggest_threshold(layers))
     page = Page(

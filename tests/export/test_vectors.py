@@ -1,7 +1,6 @@
 import csv
 import json
 import sqlite3
-from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -91,11 +90,11 @@ def test_chips_lie_where_their_own_files_do(search, true_lonlat, tmp_path):
 
 
 @pytest.mark.parametrize("extension", EXTENSIONS)
-def test_what_the_analyst_typed_stays_text(search, extension, tmp_path):
+def test_what_the_analyst_typed_stays_text(search, project, extension, monkeypatch, tmp_path):
     note = '=HYPERLINK("x"), <b>&amp; ]]> 東京'
     results = search("utm", top=3, relevant=(search("utm").hits[2].tile,))
     work = Work(notes={results.hits[0].tile.id: note})
-    results = replace(results, snapshot=results.snapshot._replace(work=work))
+    monkeypatch.setattr(project, "_work", work)  # After the search.
     _, row = read(*run(export(results, tmp_path / f"hits{extension}")))[0]
     assert (row["mark"], row["note"]) == ("relevant", "'" * (extension == ".csv") + note)
 

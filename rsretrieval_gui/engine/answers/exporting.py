@@ -75,7 +75,7 @@ def export(
     """
     path = Path(path)
     write = FORMATS[_choose(path, what)].write
-    work = results.snapshot.work
+    work = results.snapshot.latest_work()
     return (yield from write(_Request(results, work, path, heatmaps, threshold, overwrite)))
 
 

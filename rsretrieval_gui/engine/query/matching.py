@@ -42,6 +42,8 @@ class Snapshot(NamedTuple):
     catalogue: Catalogue
     work: Work
     models: Sequence[SavedModel]
+    latest_work: Callable[[], Work]
+    """For an export, which may come after notes have been added to the hits."""
     device: Device | None
     """If it has been chosen. That loads torch, which takes longer than any search."""
 
