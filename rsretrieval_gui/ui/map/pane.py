@@ -30,7 +30,7 @@ from rsretrieval_gui.ui.pictures import Pictures
 from rsretrieval_gui.ui.session import Session
 
 STRONG_HITS, FAINTEST = 12, 0.2
-"""The boxes of later hits fade, down to this opacity, so that the imagery shows."""
+"""Later hits fade, with their heatmaps, down to this opacity, so that the imagery shows."""
 MOST_LABELS = 150
 """To keep a frame short, no more hits than this are drawn, and more patches are bare lines."""
 
@@ -139,9 +139,9 @@ class Pane(QWidget):
         painter.setTransform(draw.to_screen)
         if wash := layers.scenes.get(scene.name):
             wash.paint(painter, layers.opacity, scene.box)
-        for _, tile in hits:
+        for rank, tile in hits:
             if wash := layers.heat.get(tile):
-                wash.paint(painter, layers.opacity, tile.box)
+                wash.paint(painter, layers.opacity * _fade(rank), tile.box)
         painter.resetTransform()
         shrink_font(painter)
         if layers.tile_grid:
@@ -192,7 +192,7 @@ class Pane(QWidget):
         query, painter = self._session.work.query, draw.painter
         for rank, tile in reversed(hits):
             mark = query.mark_of(tile)
-            painter.setOpacity(1 if mark else min(max(STRONG_HITS / rank, FAINTEST), 1))
+            painter.setOpacity(1 if mark else _fade(rank))
             draw.outline(tile.box.corners, theme.MARKS[mark] if mark else theme.HIT, str(rank))
         painter.setOpacity(1)
         if (hit := self._hits.current) and hit.tile.scene == scene.name:
@@ -239,6 +239,10 @@ class Pane(QWidget):
         if number is not None:
             new = replace(work.patches[number], patch=patch)
             self._session.edit("Move a training patch", work.with_patch_replaced(number, new))
+
+
+def _fade(rank: int) -> float:
+    return min(max(STRONG_HITS / rank, FAINTEST), 1)
 
 
 def _is_south_up(scene: Scene) -> bool:
