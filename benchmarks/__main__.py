@@ -8,7 +8,17 @@ from importlib import import_module
 from benchmarks.inputs import MissingDataError
 from benchmarks.timing import Row
 
-SPEED = ("indexing", "gabor", "hamming", "large_search", "startup", "scaling", "cluster", "gpu")
+SPEED = (
+    "indexing",
+    "gabor",
+    "hamming",
+    "large_search",
+    "startup",
+    "day",
+    "scaling",
+    "cluster",
+    "gpu",
+)
 QUALITY = ("quality", "codes")
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)

@@ -22,7 +22,7 @@ def trial(codes: str | None, bits: int = 64, metric: Any = "cosine", **more: Any
     return Trial(method=Method(codes=codes, metric=metric), code_settings={"bits": bits}, **more)
 
 
-IDLH = {"features": "autoencoder", "metric": "l2"}
+IDLH: dict[str, Any] = {"features": "autoencoder", "metric": "l2"}
 BOTH = {
     **{f"`centres` {bits}": trial("centres", bits) for bits in (16, 32, 64)},
     **{

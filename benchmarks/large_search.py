@@ -1,6 +1,5 @@
 """Searching a million tiles, and ten million."""
 
-import json
 import statistics
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,10 +9,10 @@ import faiss
 import numpy as np
 from msgspec.structs import replace
 
+from benchmarks import window
 from benchmarks.archive import SIDE, million_tiles, tenfold
-from benchmarks.inputs import scratch
-from benchmarks.scaling import delivery
-from benchmarks.timing import Row, duration, python, race, rsretrieval, summary
+from benchmarks.inputs import delivery, scratch
+from benchmarks.timing import Row, duration, race, rsretrieval, summary
 from rsretrieval_gui.core.query import Method, Query
 from rsretrieval_gui.core.shapes import Patch
 from rsretrieval_gui.engine.project import Project
@@ -68,9 +67,7 @@ def measure(project: Project | None = None) -> Iterator[Row]:
     yield Row("Whole search of ten million tiles", figures)
 
     project.close()
-    watch = "from benchmarks.stalls import watch; watch(*sys.argv[1:])"
-    gaps = json.loads(python(watch, project.path, delivery(15_000)).output)
-    for state, seconds in gaps.items():
+    for state, seconds in window.stalls(project.path, delivery(15_000)).items():
         spread = f"{duration(np.percentile(seconds, 99))}, at worst {duration(max(seconds))}"
         yield Row(f"99th percentile of UI stalls while marking on a million tiles, {state}", spread)
 

@@ -40,7 +40,7 @@ def corners(width: int, height: int) -> list[tuple[int, int]]:
     return list(product(range(0, height - TILE + 1, STRIDE), range(0, width - TILE + 1, STRIDE)))
 
 
-def cut(scene: Bytes, places: Iterable[tuple[int, int]]) -> Iterator[Bytes]:
+def cut(scene: np.ndarray, places: Iterable[tuple[int, int]]) -> Iterator[np.ndarray]:
     return (scene[:, row : row + TILE, col : col + TILE] for row, col in places)
 
 

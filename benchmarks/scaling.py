@@ -1,37 +1,16 @@
 """Ten times the pixels, and the largest scenes and folders."""
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-import rasterio
 from PIL import Image
-from rasterio.windows import Window
 
-from benchmarks.inputs import sample, scratch
+from benchmarks.inputs import delivery, sample, scratch
 from benchmarks.timing import Finished, Row, duration, rsretrieval, seconds
 from rsretrieval_gui.imagery import Pyramid, describe
-
-
-def delivery(side: int) -> Path:
-    """Four bands of 11 bits, in strips and with no overviews: the sample, repeated."""
-    with rasterio.open(sample().optical) as file:
-        rgb, place = (
-            file.read().astype(np.uint16) * 8,
-            {"crs": file.crs, "transform": file.transform},
-        )
-    bands, path = rgb[[2, 1, 0, 1]][:, :, np.arange(side) % rgb.shape[2]], scratch() / "scene.tif"
-    with rasterio.open(
-        path, "w", width=side, height=side, count=4, dtype="uint16", **place
-    ) as file:
-        for row in range(0, side, bands.shape[1]):
-            rows = min(bands.shape[1], side - row)
-            file.write(bands[:, :rows], window=Window(0, row, side, rows))
-    os.sync()
-    return path
 
 
 def chips(count: int) -> Path:
