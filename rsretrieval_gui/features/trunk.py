@@ -43,21 +43,26 @@ class Trunk(nn.Module):
         _localise_gates(self.stages)
         config = timm.get_pretrained_cfg(name)
         assert config is not None
-        self.register_buffer("mean", 255 * torch.tensor(config.mean).view(3, 1, 1))
-        self.register_buffer("gain", 1 / (255 * torch.tensor(config.std).view(3, 1, 1)))
+        self.register_buffer("mean", 255 * torch.tensor(config.mean))
+        self.register_buffer("gain", 1 / (255 * torch.tensor(config.std)))
 
     def forward(self, pictures: Tensor, whole: bool = False) -> Tensor:
         """With `whole`, gates see the whole picture as in training, which suits a lone chip."""
         _WHOLE.set(whole)
         size = pictures.shape[2] // CELL, pictures.shape[3] // CELL
-        x = pictures.to(self.mean.dtype).sub(self.mean).mul_(self.gain)
-        x = x.contiguous(memory_format=torch.channels_last)
+        x = self._normalised(pictures)
         kept = []
         for stage, weight in zip(self.stages, self.stage_weights, strict=True):
             x = stage(x)
             if weight:
                 kept.append(functional.adaptive_avg_pool2d(x, size).float() * weight)
         return torch.cat(kept, dim=1)
+
+    def _normalised(self, pictures: Tensor) -> Tensor:
+        """Channels last. Torch is slow over an axis of three, so this works on whole rows."""
+        rows = torch.stack(pictures.unbind(1), -1).flatten(2).to(self.mean.dtype)
+        mean, gain = (part.repeat(pictures.shape[3]) for part in (self.mean, self.gain))
+        return rows.sub_(mean).mul_(gain).unflatten(2, (-1, 3)).permute(0, 3, 1, 2)
 
 
 class LocalGate(nn.Module):
@@ -75,14 +80,17 @@ class LocalGate(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         if _WHOLE.get():
-            return x * self.excite(x.mean((2, 3), keepdim=True))
+            return _scaled(x, self.excite(functional.avg_pool2d(x, x.shape[2:])))
         means = functional.avg_pool2d(x, self.side)
         gate = self.excite(functional.avg_pool2d(means, 3, 1, 1, count_include_pad=False))
         n, channels, rows, cols = gate.shape
         squares = x.permute(0, 2, 3, 1).view(n, rows, self.side, cols, self.side, channels)
-        gate = gate.permute(0, 2, 3, 1)[:, :, None, :, None]
-        gated = squares * gate if x.requires_grad else squares.mul_(gate)
+        gated = _scaled(squares, gate.permute(0, 2, 3, 1)[:, :, None, :, None])
         return gated.view(n, *x.shape[2:], channels).permute(0, 3, 1, 2)
+
+
+def _scaled(x: Tensor, gate: Tensor) -> Tensor:
+    return x.mul_(gate) if torch.is_inference_mode_enabled() else x * gate
 
 
 def _localise_gates(stages: nn.Module) -> None:
