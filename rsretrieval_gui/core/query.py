@@ -62,9 +62,9 @@ class Query(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=True):
 
     def marked(self, mark: Mark | None, *tiles: Tile) -> Self:
         """This query with `tiles` given `mark`, or with their marks cleared."""
-        tiles = tuple(dict.fromkeys(tiles))
+        new = dict.fromkeys(tiles)
         relevant, wrong = (
-            tuple(tile for tile in old if tile not in tiles) + (tiles if mark == kind else ())
+            (*(tile for tile in old if tile not in new), *(new if mark == kind else ()))
             for kind, old in (("relevant", self.relevant), ("wrong", self.wrong))
         )
         return replace(self, relevant=relevant, wrong=wrong)

@@ -99,10 +99,10 @@ def _draw_legend(sheet: Image.Image, x: int, bottom: int, gallery: Gallery) -> N
         sheet.paste(badge := _badge(mark, side), (x, bottom - side), badge)
         x = label(x + side + 8, mark.capitalize(), 24)
     if gallery.heatmaps:
-        x = label(x, "Less like the query", 10)
+        x = label(x, "In each hit: less like the query", 10)
         ramp = Image.fromarray(colour_map(np.tile(np.linspace(0, 1, 160), (14, 1))))
         sheet.paste(ramp, (x, bottom - 18))
-        label(x + ramp.width + 10, "More", 0)
+        label(x + ramp.width + 10, "more", 0)
 
 
 def _draw_card(sheet: Image.Image, x: int, y: int, card: Card) -> None:

@@ -27,7 +27,10 @@ LAYER_VALUES = 2_000_000
 
 
 def match_maps(results: Results, tiles: Sequence[Tile]) -> dict[Tile, Surface]:
-    """How much each cell of each tile resembles the query, on one scale from 0 to 1 for all."""
+    """How much each cell of each tile resembles the query, from 0 to 1.
+
+    Each tile has its own scale. On a shared one, the best hits would be bright all over.
+    """
     catalogue, maps = results.snapshot.catalogue, {}
     for tile in tiles:
         if matcher := results.matchers.get(tile.scene):
@@ -38,8 +41,8 @@ def match_maps(results: Results, tiles: Sequence[Tile]) -> dict[Tile, Surface]:
                 window = index.grid.window(tile.box)
                 box, (cells, held) = index.grid.span(window), _stored_cells(index, window)
             scores = matcher.scores(index.extractor.vectors(cells)).reshape(held.shape)
-            maps[tile] = Surface(tile.scene, box, np.where(held, scores, np.nan))
-    return dict(zip(maps, on_one_scale(maps.values()), strict=True))
+            (maps[tile],) = on_one_scale([Surface(tile.scene, box, np.where(held, scores, np.nan))])
+    return maps
 
 
 def _stored_cells(index: SceneIndex, window: Box) -> tuple[Floats, Bools]:

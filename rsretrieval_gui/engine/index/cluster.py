@@ -27,17 +27,19 @@ def extract_on_cluster(address: str, tasks: list[Task]) -> Advances:
         try:
             while waiting or running:
                 # Few tasks are in flight, so results can't pile up faster than they are stored.
-                while waiting and len(running) < 2 * max(1, sum(client.nthreads().values())):
+                threads = sum(client.nthreads().values())
+                while waiting and len(running) < 2 * max(1, threads):
                     running[executor.submit(_extract_on_worker, waiting[-1])] = waiting[-1]
                     waiting.pop()
+                where = f" on {address}" + ("" if threads else ", which has no worker yet")
                 done, _ = wait(running, timeout=0.1, return_when=FIRST_COMPLETED)
                 for future in done:
                     task = running.pop(future)
-                    yield Advance(task, **future.result())
+                    yield Advance(task, where=where, **future.result())
                 if client.status != "running":
                     raise ConnectionError("the connection was lost")
                 if not done:
-                    yield Advance(next(iter(running.values())))
+                    yield Advance(next(iter(running.values())), where=where)
         except RetrievalError:
             raise
         except Exception as error:  # Dask passes on whatever ended a worker or a connection.

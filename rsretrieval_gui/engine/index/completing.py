@@ -73,7 +73,7 @@ def _take_in(indexes: list[SceneIndex], extraction: Extraction, report: IndexRep
                 report.problems.setdefault(name, advance.problem)
             report.notes += advance.skipped
             done += advance.cells
-            yield Progress(f"Indexing {name}", done, total)
+            yield Progress(f"Indexing {name}{advance.where}", done, total)
 
 
 def _require_space(indexes: list[SceneIndex], folder: Path) -> None:

@@ -39,6 +39,8 @@ class Advance(NamedTuple):
     """Chips that could not be read."""
     problem: str | None = None
     """Why the task has failed. The others go on."""
+    where: str = ""
+    """For the progress label, if it is not on this machine."""
 
 
 Advances = Generator[Advance, None, None]

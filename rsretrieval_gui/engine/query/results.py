@@ -55,6 +55,8 @@ class Results:
     """The tiles whose marks would teach the search the most."""
     notes: tuple[str, ...]
     """What the analyst should know, such as a scene that could not be searched."""
+    unreached: tuple[str, ...]
+    """Those of `notes` that are of a modality to which the query has no transfer yet."""
     searched: int
     """How many tiles were in the running."""
     seconds: float

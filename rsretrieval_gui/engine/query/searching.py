@@ -4,10 +4,11 @@ import time
 from collections.abc import Collection, Iterator
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from rsretrieval_gui.core.arrays import Ints
 from rsretrieval_gui.core.errors import RetrievalError
-from rsretrieval_gui.core.query import DEFAULT_TOP, Query
+from rsretrieval_gui.core.query import DEFAULT_TOP, Query, Scope
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.engine.index.catalogue import Catalogue
 from rsretrieval_gui.engine.query.candidates import gather
@@ -31,6 +32,8 @@ VERIFIED_BYTES = 512 << 20
 """An index up to this size is checked for damage before its first search; any is when indexing."""
 
 
+# Its products are small, and BLAS threads that wait for a busy core make it three times as slow.
+@ThreadpoolController().wrap(limits=1, user_api="blas")
 def search(snapshot: Snapshot, query: Query, stale: Collection[str] = ()) -> Results:
     """Scenes named in `stale` have changed on disk, and are left out."""
     started, catalogue = time.perf_counter(), snapshot.catalogue
@@ -47,12 +50,13 @@ def search(snapshot: Snapshot, query: Query, stale: Collection[str] = ()) -> Res
     ranked: list[Ranked] = []
     asked: list[Ranked] = []
     matchers: dict[str, Matcher] = {}
-    notes, searched, top = [], 0, query.top or DEFAULT_TOP
+    notes: list[str] = []
+    unreached, searched, top = [], 0, query.top or DEFAULT_TOP
     for group in catalogue.groups(indexes):
         try:
             matcher = match(snapshot, query, examples, group)
         except NoTransferError as error:
-            notes.append(str(error))
+            unreached.append(str(error))
             continue
         best, telling, count = _rank(snapshot, matcher, limits, top)
         ranked, asked, searched = ranked + best, asked + telling, searched + count
@@ -60,17 +64,20 @@ def search(snapshot: Snapshot, query: Query, stale: Collection[str] = ()) -> Res
         notes += _remarks(matcher, query, catalogue)
         if waiting := [i.scene.name for i in group.indexes if i.scene.name not in matchers]:
             notes.append(f"Not indexed yet at the other sensor's scale: {', '.join(waiting[:5])}.")
-    if notes and not matchers:
-        raise NoTransferError(" ".join(dict.fromkeys(notes)))
+    if unreached and not matchers:
+        raise NoTransferError(" ".join(dict.fromkeys(unreached)))
     if query.image and len({index.scene.modality for index in catalogue.indexes.values()}) > 1:
         notes.append(f"The image was taken to be {examples[-1].scene.modality}.")
     notes += map(STALE.format, stale)
     if unfinished := [index.scene.name for index in scoped if index.missing]:
         notes.append(f"Not fully indexed yet: {', '.join(unfinished[:5])}.")
     elif not indexes:
-        notes.append("No scene is left to search: widen the filter.")
+        notes.append(_nothing_in_scope(catalogue, query.scope))
     elif not ranked:
-        notes.append("Every tile of this size overlaps the example or a mark, or is mostly empty.")
+        notes.append(
+            "Every tile of this size overlaps the example or a mark, or is mostly empty. "
+            "Try a smaller example."
+        )
 
     ranked.sort(key=lambda entry: -entry.score)
     places = best_places(ranked, top)
@@ -82,7 +89,8 @@ def search(snapshot: Snapshot, query: Query, stale: Collection[str] = ()) -> Res
         query=query,
         hits=tuple(hits[: query.top and max(query.top, len(confirmed))]),
         questions=tuple(hit_of(entry) for entry in asked),
-        notes=tuple(dict.fromkeys(notes)),
+        notes=tuple(dict.fromkeys(unreached + notes)),
+        unreached=tuple(unreached),
         searched=searched,
         seconds=time.perf_counter() - started,
         examples=tuple(examples),
@@ -132,13 +140,19 @@ def _rank(
     return ranked, [ranked[row] for row in telling], searched
 
 
+def _nothing_in_scope(catalogue: Catalogue, scope: Scope) -> str:
+    if (scope.since or scope.until) and not any(i.scene.date for i in catalogue.indexes.values()):
+        return "No scene has a known date, so none passes a filter by date. Clear that filter."
+    return "No scene is left to search: widen the filter."
+
+
 def _remarks(matcher: Matcher, query: Query, catalogue: Catalogue) -> Iterator[str]:
     sensor, cell = matcher.group.sensor, catalogue.extractor.cell
     if matcher.bridge.name == "none":
         yield f"No transfer was used, so likeness to {sensor.modality} tiles means little."
     if matcher.bridge.name and query.method.codes:
         yield f"Trained codes serve one modality, so {sensor.modality} was searched without them."
-    if max(matcher.size) < 0.75 and not matcher.group.chip_size:
+    if max(matcher.size) < 1.5 and not matcher.group.chip_size:
         yield (
             f"The example is only {max(matcher.size) * cell:.0f} px across in {sensor} scenes, "
             f"where features are {cell} px wide. Draw a larger patch for a better search."
