@@ -126,8 +126,11 @@ class Asking(QObject):
         if project := self._session.project:
             form = MethodForm(project, surveys.result())
             if fill_in(self._window, "Method", form.rows):
-                QSettings().setValue(SCHEDULER, form.scheduler.text().strip())
+                before, scheduler = QSettings().value(SCHEDULER, ""), form.scheduler.text().strip()
+                QSettings().setValue(SCHEDULER, scheduler)
                 self._session.ask("Change the method", form.applied_to(self._query))
                 features, tiling = form.features.value, form.tiling
                 if (features, tiling) != (project.manifest.features, project.manifest.tiling):
                     self._session.change(lambda project: project.configure(features, tiling))
+                elif scheduler != before:
+                    self._session.index_wanted.emit()

@@ -1,6 +1,7 @@
 """Questions that the analyst answers before going on: forms, and choices of files."""
 
 from collections.abc import Iterable
+from itertools import count
 from pathlib import Path
 
 from PySide6.QtCore import QSettings, Qt
@@ -12,10 +13,22 @@ from PySide6.QtWidgets import (
     QLayout,
     QLineEdit,
     QMessageBox,
+    QToolButton,
     QWidget,
 )
 
 from rsretrieval_gui.ui.parts import dressed, label
+from rsretrieval_gui.ui.theme import icon
+
+_ICONS = {
+    "backButton": "arrow-left",
+    "forwardButton": "arrow-right",
+    "toParentButton": "arrow-up",
+    "newFolderButton": "folder-plus-outline",
+    "listModeButton": "view-list-outline",
+    "detailModeButton": "table",
+}
+"""For Qt's file dialog, whose own are black in every theme."""
 
 
 def fill_in(parent: QWidget, title: str, rows: Iterable[tuple[str, QWidget | QLayout]]) -> bool:
@@ -30,7 +43,7 @@ def fill_in(parent: QWidget, title: str, rows: Iterable[tuple[str, QWidget | QLa
     buttons.accepted.connect(dialog.accept)
     buttons.rejected.connect(dialog.reject)
     form.addRow(buttons)
-    return _accepted(dialog)
+    return accepted(dialog)
 
 
 def confirm(parent: QWidget, question: str) -> bool:
@@ -47,8 +60,8 @@ def ask_text(parent: QWidget, title: str, prompt: str, old: str = "") -> str | N
     """None if the analyst cancels."""
     field = QLineEdit(old)
     field.selectAll()
-    accepted = fill_in(parent, title, [("", label(prompt)), ("", field)])
-    return field.text().strip() if accepted else None
+    filled = fill_in(parent, title, [("", label(prompt)), ("", field)])
+    return field.text().strip() if filled else None
 
 
 def pick_files(parent: QWidget, title: str) -> list[Path]:
@@ -61,17 +74,22 @@ def pick_file(parent: QWidget, title: str, kinds: str = "") -> Path | None:
 
 
 def pick_folder(parent: QWidget, title: str) -> Path | None:
-    return next(iter(_picked(_folder_dialog(parent, title))), None)
+    dialog = QFileDialog(parent, title, fileMode=QFileDialog.FileMode.Directory)
+    dialog.setOption(QFileDialog.Option.ShowDirsOnly)
+    return next(iter(_picked(dialog)), None)
 
 
 def pick_new_folder(parent: QWidget, title: str) -> Path | None:
-    dialog = QFileDialog(parent, title, acceptMode=QFileDialog.AcceptMode.AcceptSave)
-    dialog.setOption(QFileDialog.Option.DontConfirmOverwrite)
-    return next(iter(_picked(dialog, memory="new_folder")), None)
+    return next(iter(_picked(_new_folder_dialog(parent, title), memory="new_folder")), None)
 
 
-def pick_target_folder(parent: QWidget, start: Path, title: str) -> Path | None:
-    return next(iter(_picked(_folder_dialog(parent, title), "", "export_folder", start)), None)
+def pick_target_folder(parent: QWidget, start: Path, title: str, name: str) -> Path | None:
+    """Offers a folder that does not exist yet."""
+    inside = _last_folder("export_folder", start)
+    names = (name if number == 1 else f"{name} ({number})" for number in count(1))
+    free = next(name for name in names if not (inside / name).exists())
+    dialog = _new_folder_dialog(parent, f"{title}: a name for their folder")
+    return next(iter(_picked(dialog, free, "export_folder", start)), None)
 
 
 def pick_target(
@@ -86,25 +104,33 @@ def pick_target(
     return next(iter(_picked(dialog, name, "export_folder", start)), None)
 
 
-def _folder_dialog(parent: QWidget, title: str) -> QFileDialog:
-    dialog = QFileDialog(parent, title, fileMode=QFileDialog.FileMode.Directory)
-    dialog.setOption(QFileDialog.Option.ShowDirsOnly)
+def _new_folder_dialog(parent: QWidget, title: str) -> QFileDialog:
+    dialog = QFileDialog(parent, title, acceptMode=QFileDialog.AcceptMode.AcceptSave)
+    dialog.setOption(QFileDialog.Option.DontConfirmOverwrite)
+    dialog.setLabelText(QFileDialog.DialogLabel.FileName, "New folder:")
     return dialog
+
+
+def _last_folder(memory: str, start: Path | None) -> Path:
+    """The one that the setting `memory` holds from last time, or else `start`."""
+    return Path(str(QSettings().value(memory, str(start or Path.home()))))
 
 
 def _picked(
     dialog: QFileDialog, name: str = "", memory: str = "folder", start: Path | None = None
 ) -> list[Path]:
-    """Starts in the folder that the setting `memory` holds from last time, or else in `start`."""
-    dialog.setDirectory(str(QSettings().value(memory, str(start or Path.home()))))
+    for button in dialog.findChildren(QToolButton):
+        if button.objectName() in _ICONS:
+            button.setIcon(icon(_ICONS[button.objectName()]))
+    dialog.setDirectory(str(_last_folder(memory, start)))
     dialog.selectFile(name)
-    paths = [Path(chosen) for chosen in dialog.selectedFiles()] if _accepted(dialog) else []
+    paths = [Path(chosen) for chosen in dialog.selectedFiles()] if accepted(dialog) else []
     if paths:
         QSettings().setValue(memory, str(paths[0].parent))
     return paths
 
 
-def _accepted(dialog: QDialog) -> bool:
-    accepted = bool(dialog.exec())
+def accepted(dialog: QDialog) -> bool:
+    answer = dialog.exec()
     dialog.deleteLater()  # Not before the caller has read the fields.
-    return accepted
+    return bool(answer)

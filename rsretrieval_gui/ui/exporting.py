@@ -54,7 +54,7 @@ class ExportMenu(QMenu):
         if kind.extensions:
             path = pick_target(self._window, start, kind.title, what, kind.extensions)
         else:
-            path = pick_target_folder(self._window, start, kind.title)
+            path = pick_target_folder(self._window, start, kind.title, what)
         if path:
             # The dialog has asked about the file that it names, but not about any others.
             self._write(
@@ -64,7 +64,7 @@ class ExportMenu(QMenu):
     def _write(self, what: str, path: Path, overwrite: bool) -> None:
         if not (results := self._session.results):
             return
-        heatmaps, threshold = bool(self._layers.heat), self._layers.threshold_for(results.query)
+        heatmaps, threshold = bool(self._layers.heat), self._layers.threshold_for(results)
 
         def write(project: Project) -> Steps[list[Path] | ExistsError]:
             try:
@@ -83,10 +83,11 @@ class ExportMenu(QMenu):
 
         def written(files: list[Path] | ExistsError) -> None:
             if isinstance(files, list):
-                self._session.done.emit(
-                    f"Wrote {files[0] if len(files) == 1 else f'{len(files)} files'}"
+                several = (
+                    f"{len(files)} files in {path.parent if FORMATS[what].extensions else path}"
                 )
+                self._session.done.emit(f"Wrote {files[0] if len(files) == 1 else several}")
             elif confirm(self._window, f"{files} Replace it?"):
                 self._write(what, path, overwrite=True)
 
-        self._session.jobs.run(write, written, ahead=True)
+        self._session.jobs.run(write, written, ahead=True, topic="export")

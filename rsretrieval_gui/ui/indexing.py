@@ -4,8 +4,10 @@ from contextlib import closing, suppress
 
 from PySide6.QtCore import QObject, QSettings, QTimer, Signal
 
-from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.core.errors import RetrievalError, WeightsUnavailableError
 from rsretrieval_gui.core.steps import Progress, Steps
+from rsretrieval_gui.engine.demo import prepare_demo
+from rsretrieval_gui.engine.homes import demo_home
 from rsretrieval_gui.engine.index.completing import IndexReport
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.imagery import Pyramid
@@ -14,6 +16,7 @@ from rsretrieval_gui.ui.session import Session
 
 SCHEDULER = "scheduler"
 """The setting that holds the address of a Dask cluster."""
+WHERE_SET = "The cluster is set in Method > Index on. Empty that to index on this machine."
 
 
 class Indexing(QObject):
@@ -68,7 +71,7 @@ class Indexing(QObject):
         report, missing = outcome
         self.problems = report.problems
         self.advanced.emit()
-        self._session.tell(*report.problems.values(), *report.notes)
+        self._session.tell(*report.problems.values(), *report.notes, topic="index")
         if missing:
             self.scene_missing.emit(missing[0])
         self._follow()
@@ -106,9 +109,19 @@ class Indexing(QObject):
 
 def _index(project: Project, scheduler: str) -> Steps[tuple[IndexReport, list[str]]]:
     """Also names the scenes whose files are gone."""
-    report = yield from project.index(scheduler)
+    notes = (yield from prepare_demo(project)) if project.path == demo_home() else []
+    try:
+        report = yield from project.index(scheduler)
+    except RetrievalError as error:
+        if not scheduler or isinstance(error, WeightsUnavailableError):
+            raise
+        raise RetrievalError(f"{error} {WHERE_SET}") from error
     failed = (scene for name, scene in project.scenes.items() if name in report.problems)
-    return report, [scene.name for scene in failed if project.status(scene) == "missing"]
+    missing = [scene.name for scene in failed if project.status(scene) == "missing"]
+    report.notes += notes
+    if scheduler and len(report.problems) > len(missing):
+        report.notes.append(WHERE_SET)
+    return report, missing
 
 
 def _build_pyramids(project: Project) -> Steps[bool]:

@@ -18,8 +18,12 @@ T = TypeVar("T")
 
 
 class Jobs(QObject):
-    failed = Signal(object)
-    """The error of a job that has nowhere of its own to show it."""
+    started = Signal(str)
+    """With the job's topic."""
+    failed = Signal(object, str)
+    """The error of a job that has nowhere of its own to show it, and the job's topic."""
+    ended = Signal(str)
+    """With the job's purpose, if it has one."""
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
@@ -51,13 +55,17 @@ class Jobs(QObject):
         urgent: bool = False,
         ahead: bool = False,
         purpose: str = "",
+        topic: str = "",
     ) -> Job[T]:
         """Do `work` on the compute thread. A newer job of the same `purpose` takes its place.
 
-        Both `urgent` and `ahead` overtake long jobs. `ahead` still shows its progress.
+        Both `urgent` and `ahead` overtake long jobs. `ahead` still shows its progress. An error is
+        shown until the next job of its `topic`, which by default is its purpose.
         """
         assert self._on
         project, compute = self._on
+        if topic := topic or purpose:
+            self.started.emit(topic)
         job: Job[T] = compute.submit(partial(work, project), urgent=urgent or ahead)
         if not urgent:
             self.long.insert(0 if ahead else len(self.long), job)
@@ -76,7 +84,8 @@ class Jobs(QObject):
             elif failed:
                 failed(explain(error))
             elif not isinstance(error, CancelledError):
-                self.failed.emit(error)
+                self.failed.emit(error, topic)
+            self.ended.emit(purpose)
 
         self._courier.when_done(job.future, ended)
         return job

@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 from PySide6.QtCore import QObject, QRectF, Qt, Signal
-from PySide6.QtGui import QImage, QPainter, QPainterPath
+from PySide6.QtGui import QImage, QPainter, QPainterPath, QTransform
 from PySide6.QtWidgets import QSlider
 
 from rsretrieval_gui.core.query import Query
 from rsretrieval_gui.core.shapes import Box, Tile
 from rsretrieval_gui.core.surface import Surface
+from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.export.colours import colour_map
 from rsretrieval_gui.ui.pictures import rgba_image
 
@@ -37,6 +38,31 @@ class Wash(NamedTuple):
             painter.drawImage(QRectF(*self.box), self.image)
         painter.restore()
 
+    def paint_on_picture(self, painter: QPainter, opacity: float, box: Box, rect: QRectF) -> None:
+        """Over the picture of `box` that fills `rect`."""
+        place = QTransform().translate(rect.left(), rect.top())
+        place.scale(rect.width() / box.width, rect.height() / box.height)
+        painter.save()
+        painter.setTransform(place.translate(-box.col, -box.row), True)
+        self.paint(painter, opacity, box)
+        painter.restore()
+
+
+class Threshold(NamedTuple):
+    """It means something only for the query and the scale of scores that it was set on."""
+
+    query: Query
+    value: float
+    scale: str
+    """As `scale_of` gives it. Empty if it is not known, and then taken to be unchanged."""
+
+
+def scale_of(results: Results) -> str:
+    """The features, codes, metric and transfers behind the scores."""
+    method, extractor = results.query.method, results.snapshot.catalogue.extractor
+    transfers = sorted({matcher.bridge.name for matcher in results.matchers.values()})
+    return ", ".join(filter(None, [extractor.fingerprint, method.codes, method.metric, *transfers]))
+
 
 class Layers(QObject):
     changed = Signal()
@@ -51,8 +77,7 @@ class Layers(QObject):
         self.legend: tuple[str, str] | None = None
         """What the two ends of the score layer's colours stand for."""
         self.sites: dict[str, QPainterPath] = {}
-        self.threshold: tuple[Query, float] | None = None
-        """With the query whose scores it was set on."""
+        self.threshold: Threshold | None = None
         self.selected_patch: int | None = None
         """A place in the project's training patches."""
 
@@ -60,8 +85,11 @@ class Layers(QObject):
         vars(self).update(changes)
         self.changed.emit()
 
-    def threshold_for(self, query: Query) -> float | None:
-        return self.threshold[1] if self.threshold and self.threshold[0] == query else None
+    def threshold_for(self, results: Results) -> float | None:
+        old = self.threshold
+        if old and old.query == results.query and old.scale in ("", scale_of(results)):
+            return old.value
+        return None
 
 
 class OpacitySlider(QSlider):

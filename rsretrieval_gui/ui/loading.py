@@ -44,19 +44,29 @@ class Loader:
             if imagery := [path for path in paths if path not in projects]:
                 found, skipped = discover(imagery)
                 messages += skipped
-                added = self._add(found) if found else []
+                if found:
+                    messages += self._find_home(found[0])
+                    added = self._add(found)
         except Exception as error:  # A project that was opened must still reach the window.
             messages.append(explain(error))
         notes = [f"{scene.name}: {note}" for scene in added for note in scene.notes]
         return Loaded(self._project, added, messages + notes)
 
+    def _find_home(self, scene: Scene) -> list[str]:
+        """Open a project for imagery that was dropped on none. The sample's is no home for it."""
+        if self._project and self._project.path != demo_home():
+            return []
+        if not (project := self._open(home_for(scene), create=True)).scenes:
+            return []
+        return [
+            f"Reopened your project {project.path.name}, which already holds {scene.name}. "
+            "To start afresh, use File > New project."
+        ]
+
     def _add(self, found: list[Scene]) -> list[Scene]:
-        project = self._project
-        # The sample's project is no home for the analyst's own imagery.
-        if not project or project.path == demo_home():
-            project = self._open(home_for(found[0]), create=True)
+        assert self._project
         _prepare_positions(found)
-        return project.add_scenes(found)
+        return self._project.add_scenes(found)
 
     def _open(self, path: Path, create: bool) -> Project:
         if self._project and self._project.path == path.absolute():

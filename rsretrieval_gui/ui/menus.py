@@ -4,12 +4,13 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QAction
+from PySide6.QtGui import QAction, QActionGroup
 from PySide6.QtWidgets import QDockWidget, QMenu, QToolBar, QToolButton, QWidget
 
 from rsretrieval_gui.ui.help import show_shortcuts, show_walkthrough
 from rsretrieval_gui.ui.map.tools import Tool
 from rsretrieval_gui.ui.parts import Action, button, dressed, label
+from rsretrieval_gui.ui.theme import chosen_theme
 
 if TYPE_CHECKING:
     from rsretrieval_gui.ui.window import MainWindow
@@ -44,8 +45,10 @@ def add_menus(window: "MainWindow") -> None:
     opening, asking, results = window.opening, window.asking, window.results
     classes, action = window.classes, partial(Action, window)
     themes = QMenu("Theme", window)
+    one_theme = QActionGroup(themes)
     for name in ("System", "Light", "Dark"):
-        themes.addAction(name, partial(window.set_theme, name))
+        entry = themes.addAction(name, partial(window.set_theme, name))
+        one_theme.addAction(dressed(entry, checkable=True, checked=name == chosen_theme()))
     manual, keys = partial(show_walkthrough, window), partial(show_shortcuts, window)
     menus: dict[str, list[list[QAction | QMenu]]] = {
         "&File": [

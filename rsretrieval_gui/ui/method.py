@@ -29,7 +29,7 @@ class MethodForm:
         extractors, feedback, transfers = (list(choices) for choices, _ in surveys)
         self._cards = [model.card for model in project.models]
         trained = {s: [c.name for c in self._cards if c.slot == s] for s in ("features", "codes")}
-        now = Preset("As it is", query.method, manifest.features, manifest.tiling)
+        now = Preset("Current settings", query.method, manifest.features, manifest.tiling)
         self.preset = Choice(
             "A paper's method, as published",
             [(p.title, p) for p in (now, *PRESETS.values())],

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject, QSettings, Signal
+from PySide6.QtCore import QObject, QSettings, QTimer, Signal
 from PySide6.QtWidgets import QMenu, QWidget
 
 from rsretrieval_gui.engine.choices import weights_of
@@ -26,12 +26,12 @@ def recent_projects() -> list[Path]:
 
 class Opening(QObject):
     added = Signal(str)
-    """The name of the first scene that was just added."""
+    """The name of a scene that was just added, and is to be shown."""
 
     def __init__(self, session: Session, window: QWidget) -> None:
         super().__init__(window)
         self._session, self._window = session, window
-        self._loader = Loader()
+        self._loader, self._address = Loader(), ""
         action = partial(Action, window)
         self.files = action("Open…", "file-image-plus-outline", "Ctrl+O", "Add scenes", self._files)
         self.folder = action(
@@ -65,6 +65,7 @@ class Opening(QObject):
         self._load(partial(self._loader.open, demo_home(), create=True))
 
     def _load(self, work: Callable[[], Loaded]) -> None:
+        self._session.withdrawn.emit("open")
         self._session.done.emit("Opening…")
         self._session.opener.run(work, lambda future: self._show(future.result()))
 
@@ -75,12 +76,18 @@ class Opening(QObject):
             session.show(project)
         elif loaded.added:
             session.refresh()
-        if loaded.added:
-            self.added.emit(loaded.added[0].name)
-        session.tell(*loaded.messages)
+        # The first of each modality, once a reopened project has gone back to its saved view.
+        firsts = {scene.modality: scene.name for scene in reversed(loaded.added)}
+        QTimer.singleShot(0, self, partial(self._present, list(firsts.values())))
+        session.tell(*loaded.messages, topic="open")
         if project and project.path == demo_home() and not project.scenes:
             session.done.emit("Making the sample…")
             session.jobs.run(furnish, self._furnished, ahead=True, purpose="sample")
+
+    def _present(self, names: list[str]) -> None:
+        for name in names:
+            if name in self._session.scenes:
+                self.added.emit(name)
 
     def _furnished(self, _: None) -> None:
         self._session.done.emit("")
@@ -95,7 +102,8 @@ class Opening(QObject):
             self.open([folder])
 
     def _url(self) -> None:
-        if url := ask_text(self._window, "Open URL", "The GeoTIFF's address"):
+        if url := ask_text(self._window, "Open URL", "The GeoTIFF's address", self._address):
+            self._address = url
             self.open([url])
 
     def _new(self) -> None:
@@ -129,9 +137,4 @@ class Opening(QObject):
             ("Use Gabor", use_gabor),
             ("Try again", self._session.refresh),
         )
-        project = self._session.project
-        if project and project.path == demo_home() and project.manifest.features != "gabor":
-            self._session.tell(f"{message} The demo uses the Gabor features.")
-            use_gabor()
-        else:
-            self._session.noticed.emit(Notice(message, remedies))
+        self._session.noticed.emit(Notice(message, remedies, "index"))

@@ -25,6 +25,8 @@ class Notice(NamedTuple):
     text: str
     remedies: tuple[tuple[str, Callable[[], object]], ...] = ()
     """Buttons, each with its label."""
+    topic: str = ""
+    """What was being tried. The notice is withdrawn when that is tried again."""
 
 
 class Session(QObject):
@@ -40,6 +42,8 @@ class Session(QObject):
     results_changed = Signal()
     models_changed = Signal()
     noticed = Signal(Notice)
+    withdrawn = Signal(str)
+    """A topic whose notices no longer hold."""
     done = Signal(str)
     """Good news, which needs no answer."""
     weights_missing = Signal(str)
@@ -53,6 +57,7 @@ class Session(QObject):
         self.opener = Errands(self, "open")
         """Opens and closes projects in turn, so that one is never opened before it has closed."""
         self._saver = Errands(self, "save")
+        self.jobs.started.connect(self.withdrawn)
         self.jobs.failed.connect(self._fail)
 
     @property
@@ -81,9 +86,9 @@ class Session(QObject):
     def has_example(self) -> bool:
         return bool(self.work.query.patches or self.work.query.image)
 
-    def tell(self, *messages: str) -> None:
+    def tell(self, *messages: str, topic: str = "") -> None:
         if messages:
-            self.noticed.emit(Notice("\n".join(messages)))
+            self.noticed.emit(Notice("\n".join(messages), topic=topic))
 
     def show(self, project: Project) -> None:
         """In place of the one that is open."""
@@ -119,7 +124,7 @@ class Session(QObject):
         return self._saver.run(write if self.writable else lambda: None, self._saved)
 
     def export(self, path: Path, write: Callable[[Project], object]) -> None:
-        self.jobs.run(write, lambda _: self.done.emit(f"Wrote {path}"), urgent=True)
+        self.jobs.run(write, lambda _: self.done.emit(f"Wrote {path}"), urgent=True, topic="export")
 
     def edit(self, description: str, work: Work) -> None:
         """Change the analyst's work, so that it can be undone."""
@@ -146,11 +151,11 @@ class Session(QObject):
         """Change the project's scenes or features, and bring its index up to date."""
 
         def failed(problem: str) -> None:
-            self.tell(problem)
+            self.tell(problem, topic="change")
             self.refresh()
 
         self.jobs.cancel("index")
-        self.jobs.run(work, lambda _: self.refresh(), failed=failed, urgent=True)
+        self.jobs.run(work, lambda _: self.refresh(), failed=failed, urgent=True, topic="change")
 
     def refresh(self) -> None:
         """Show the project as it now is, and index whatever needs it."""
@@ -195,17 +200,20 @@ class Session(QObject):
 
     def _saved(self, future: Future[None]) -> None:
         if error := future.exception():
-            self.tell(f"{explain(error)} Your work is in memory, and saved with the next change.")
+            comfort = "Your work is in memory, and saved with the next change."
+            self.tell(f"{explain(error)} {comfort}", topic="save")
+        else:
+            self.withdrawn.emit("save")
 
     def _found(self, results: Results | None, problem: str = "") -> None:
         self.results, self.search_problem = results, problem
         self.results_changed.emit()
 
-    def _fail(self, error: BaseException) -> None:
+    def _fail(self, error: BaseException, topic: str) -> None:
         if isinstance(error, WeightsUnavailableError):
             self.weights_missing.emit(str(error))
         else:
-            self.tell(explain(error))
+            self.tell(explain(error), topic=topic)
 
 
 class _Edit(QUndoCommand):

@@ -52,39 +52,44 @@ def _duration(seconds: float) -> str:
 
 
 class Banner(QFrame):
-    """Messages add up until it is closed, so that one never hides another."""
+    """Messages add up until they are dismissed or withdrawn, so that one never hides another."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()
         dressed(self, objectName="banner", visible=False)
         self.text = label()
         self.remedies: list[QPushButton] = []
-        self._lines: list[str] = []
+        self._notices: list[Notice] = []
+        """Newest first."""
         self._buttons = row()
         close = Action(self, "Dismiss", "close", "", "Dismiss", self.dismiss)
         self.setLayout(layout := row(self.text, self._buttons, button(close, text=False), margin=6))
         layout.setStretch(0, 1)
         session.noticed.connect(self.say)
+        session.withdrawn.connect(self._withdraw)
         session.closed.connect(self.dismiss)
 
     def say(self, notice: Notice) -> None:
-        lines = self._lines = list(dict.fromkeys([*notice.text.splitlines(), *self._lines]))
+        self._show([notice, *self._notices])
+
+    def dismiss(self) -> None:
+        self._show([])
+
+    def _withdraw(self, topic: str) -> None:
+        if (kept := [n for n in self._notices if n.topic != topic]) != self._notices:
+            self._show(kept)
+
+    def _show(self, notices: list[Notice]) -> None:
+        self._notices = notices
+        lines = list(dict.fromkeys(line for n in notices for line in n.text.splitlines()))
         rest = [f"…and {len(lines) - BANNER_LINES} more. Point here to read them."]
         self.text.setText("\n".join(lines[:BANNER_LINES] + rest * (len(lines) > BANNER_LINES)))
         self.text.setToolTip(plain_tip("\n".join(lines[:60])))
-        if notice.remedies:
-            self._drop_remedies()
-        for text, remedy in notice.remedies:
+        while self.remedies:
+            self.remedies[-1].hide()
+            self.remedies.pop().deleteLater()
+        for text, remedy in next((n.remedies for n in notices if n.remedies), ()):
             self.remedies.append(dressed(QPushButton(text), clicked=self.dismiss))
             self.remedies[-1].clicked.connect(lambda _=False, remedy=remedy: remedy())
             self._buttons.addWidget(self.remedies[-1])
-        self.show()
-
-    def dismiss(self) -> None:
-        self._lines = []
-        self._drop_remedies()
-        self.hide()
-
-    def _drop_remedies(self) -> None:
-        while self.remedies:
-            self.remedies.pop().deleteLater()
+        self.setVisible(bool(notices))

@@ -4,7 +4,7 @@ from functools import cache
 from importlib.resources import files
 
 import qtawesome
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSettings, Qt
 from PySide6.QtGui import QColor, QIcon, QPalette
 from PySide6.QtWidgets import QApplication
 
@@ -12,8 +12,9 @@ RESOURCES = files("rsretrieval_gui") / "resources"
 
 QUERY = QColor("#ffd60a")
 HIT = QColor("#35d0ff")
-SITE = QColor("#ff5ce1")
+THRESHOLD = QColor("#ff5ce1")
 MARKS = {"relevant": QColor("#1fa84f"), "wrong": QColor("#e5484d")}
+GLYPHS = {"relevant": "✓", "wrong": "✕"}
 _CLASSES = ("#ff9f1c", "#b388ff", "#7ae582", "#ff7096", "#00b4d8", "#f9f871", "#c08552", "#dee2e6")
 
 _Role = QPalette.ColorRole
@@ -37,6 +38,10 @@ def class_colour(number: int) -> QColor:
 def icon(name: str, colour: str | None = None) -> QIcon:
     """A Material Design icon, by default in the colour of the theme's text."""
     return qtawesome.icon(f"mdi6.{name}", **({"color": colour} if colour else {}))
+
+
+def chosen_theme() -> str:
+    return str(QSettings().value("theme", "System"))
 
 
 def apply_theme(name: str) -> None:

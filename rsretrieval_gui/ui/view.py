@@ -10,9 +10,12 @@ from PySide6.QtGui import QAction
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.storage.folder import View
-from rsretrieval_gui.ui.layers import Layers
+from rsretrieval_gui.ui.layers import Layers, Threshold
 from rsretrieval_gui.ui.map.maps import Maps
 from rsretrieval_gui.ui.session import Session
+
+SCALE = "Threshold for "
+"""Begins the entry among the view's switches that says which scale the threshold was set on."""
 
 
 class ViewKeeper(QObject):
@@ -29,13 +32,10 @@ class ViewKeeper(QObject):
 
     def _save(self) -> None:
         if project := self._session.project:
-            view = View(
-                panes=self._maps.places(),
-                switches=tuple(
-                    name for name, action in self._switches.items() if action.isChecked()
-                ),
-                threshold=self._layers.threshold_for(project.work.query),
-            )
+            on = tuple(name for name, action in self._switches.items() if action.isChecked())
+            view = View(self._maps.places(), on)
+            if (chosen := self._layers.threshold) and chosen.query == project.work.query:
+                view = View(view.panes, (*on, SCALE + chosen.scale), chosen.value)
             self._session.save(partial(_write, project, view))
         for action in self._switches.values():
             action.setChecked(False)
@@ -45,7 +45,8 @@ class ViewKeeper(QObject):
             project = self._session.project
             if project and (view := project.folder.read(View)).panes:
                 if view.threshold is not None:
-                    self._layers.threshold = project.work.query, view.threshold
+                    scale = "".join(name.partition(SCALE)[2] for name in view.switches)
+                    self._layers.threshold = Threshold(project.work.query, view.threshold, scale)
                 for name, action in self._switches.items():
                     action.setChecked(name in view.switches)
                 self._maps.go_back_to(view.panes)

@@ -18,13 +18,12 @@ from rsretrieval_gui.ui.menus import add_menus, add_toolbar
 from rsretrieval_gui.ui.opening import Opening
 from rsretrieval_gui.ui.panels.classes import ClassesPanel
 from rsretrieval_gui.ui.panels.drawer import Drawer
-from rsretrieval_gui.ui.panels.listing import Listing
 from rsretrieval_gui.ui.panels.scenes import ScenesPanel
 from rsretrieval_gui.ui.panels.searches import SearchesPanel
 from rsretrieval_gui.ui.parts import Action, column, dressed
 from rsretrieval_gui.ui.session import Session
 from rsretrieval_gui.ui.status import Banner, Status
-from rsretrieval_gui.ui.theme import apply_theme
+from rsretrieval_gui.ui.theme import apply_theme, chosen_theme
 from rsretrieval_gui.ui.view import ViewKeeper
 from rsretrieval_gui.ui.welcome import Welcome
 
@@ -35,7 +34,7 @@ FRAME = QSize(16, 48)
 
 class MainWindow(QMainWindow):
     def __init__(self) -> None:
-        apply_theme(str(QSettings().value("theme", "System")))
+        apply_theme(chosen_theme())
         super().__init__()
         dressed(self, acceptDrops=True)
         session = self.session = Session(self)
@@ -97,8 +96,6 @@ class MainWindow(QMainWindow):
         apply_theme(name)
         for action in self.findChildren(Action):
             action.recolour()
-        for listing in self.findChildren(Listing):
-            listing.recolour()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if event.mimeData().hasUrls():

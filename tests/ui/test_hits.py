@@ -2,7 +2,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QRectF, Qt
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit
 from ui.analyst import OPTICAL, SAR
 
@@ -51,6 +51,63 @@ def test_several_hits_are_marked_at_once_and_cleared(searcher):
     assert searcher.query.wrong == (tiles[0], tiles[2])
     searcher.press("Left", "U")
     assert searcher.query.wrong == (tiles[0],)
+
+
+def test_the_first_hit_is_ready_to_mark_and_undo_goes_back_to_the_slip(searcher):
+    tiles, whole = searcher.tiles, searcher.panes[0].seen
+    assert whole.contains(QRectF(*searcher.session.scenes[OPTICAL].box))  # The map has not moved.
+    searcher.press("R", "W")
+    searcher.wait()
+    searcher.press("Ctrl+Z", "R")
+    assert (searcher.query.relevant, searcher.query.wrong) == (tuple(tiles[:2]), ())
+
+
+@pytest.mark.parametrize("how", ["click", "ask"])
+def test_the_map_flies_to_the_first_tile(searcher, how):
+    searcher.press("A") if how == "ask" else searcher.click_row(searcher.grid, 0)
+    searcher.wait()
+    tile = searcher.tiles[0]
+    seen = searcher.canvas(tile.scene).view.viewRect()
+    assert seen.contains(*tile.box.centre)
+    assert seen.width() < 6 * tile.box.width
+
+
+def test_a_missing_mapping_is_no_warning_while_it_may_yet_be_learned(analyst, example):
+    analyst.session.change(lambda project: project.remove_model(project.models[0].card.name))
+    analyst.occupy()
+    analyst.until(lambda: analyst.session.jobs.is_running("index"))
+    analyst.draw(OPTICAL, example)
+    analyst.until(lambda: analyst.tiles and not analyst.session.jobs.is_running("search"))
+    notes = analyst.window.results.notes
+    assert notes.text() == "The other sensor's hits will follow."
+    analyst.click("Cancel")
+    analyst.wait()
+    assert "To search sar scenes" in notes.text()
+
+
+def test_the_preview_shows_the_heatmap(searcher):
+    def picture():
+        searcher.wait()
+        searcher.window.results.preview.grab()  # This asks for the imagery.
+        searcher.wait()
+        return searcher.window.results.preview.grab().toImage()
+
+    searcher.press("Space")
+    plain = picture()
+    searcher.press("M")
+    assert picture() != plain
+
+
+def test_chips_go_in_a_new_folder_each_time(searcher, tmp_path):
+    for name in ("chips", "chips (2)"):
+        searcher.will_click("Save")
+        searcher.menu("File", "Export", "Georeferenced chips")
+        searcher.wait()
+        count = len(searcher.tiles)
+        assert len(list((tmp_path / name).iterdir())) == count
+        assert (
+            searcher.window.status.currentMessage() == f"Wrote {count} files in {tmp_path / name}"
+        )
 
 
 def test_ask_me_shows_the_questions_until_refined(searcher):
@@ -191,10 +248,10 @@ def test_the_cm_cbir_preset_indexes_with_gabor_and_uses_the_difference(trainer, 
 def test_every_export_is_written(searcher, tmp_path):
     for what, kind in FORMATS.items():
         (folder := tmp_path / what).mkdir()
-        searcher.will_pick(folder / "out" if kind.extensions else folder)
+        searcher.will_pick(folder / "out")
         searcher.menu("File", "Export", kind.title)
         searcher.wait()
-        assert [path for path in folder.iterdir() if path.stat().st_size], what
+        assert [path for path in folder.rglob("*.*") if path.stat().st_size], what
 
 
 @pytest.mark.parametrize("answer", ["No", "Yes"])

@@ -4,20 +4,23 @@ import subprocess
 import sys
 
 import numpy as np
-from PySide6.QtWidgets import QLabel, QLineEdit
-from ui.analyst import OPTICAL, SAR
+from PySide6.QtCore import QPoint
+from PySide6.QtGui import QAction, QTextDocument
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QLabel, QLineEdit, QTextBrowser
+from ui.analyst import LEFT, OPTICAL, SAR
 
 from rsretrieval_gui.core.shapes import Box
 
 
 def test_the_threshold_makes_sites_that_are_checked_exported_and_kept(searcher, tmp_path):
     sites = searcher.panel("Sites")
-    suggested, summary = searcher.window.layers.threshold[1], sites.summary.text()
+    suggested, summary = searcher.window.layers.threshold.value, sites.summary.text()
     assert set(searcher.window.layers.scenes) == {OPTICAL, SAR}
     sites.slider.setFocus()
     searcher.press("PgUp", "PgUp")
     searcher.wait()
-    assert searcher.window.layers.threshold[1] > suggested
+    assert searcher.window.layers.threshold.value > suggested
     assert summary != (summary := sites.summary.text())
 
     def judge(dialog):
@@ -30,6 +33,11 @@ def test_the_threshold_makes_sites_that_are_checked_exported_and_kept(searcher, 
     searcher.wait()
     assert "0%" in (estimate := sites.estimate.text())
     assert searcher.query.wrong == ()
+
+    searcher.answers.append(lambda _: searcher.press("R", "R", "Esc"))
+    searcher.click("Check a sample…")
+    searcher.wait()
+    assert sites.estimate.text() == estimate
 
     searcher.will_pick(tmp_path / "sites.geojson")
     searcher.menu("File", "Export", "Sites")
@@ -45,12 +53,82 @@ def test_the_threshold_makes_sites_that_are_checked_exported_and_kept(searcher, 
     searcher.wait()
     report = html.unescape((tmp_path / "report.html").read_text("utf-8"))
     assert estimate in report
-    assert f"a score of {searcher.window.layers.threshold[1]:.3f}" in report
+    assert f"a score of {searcher.window.layers.threshold.value:.3f}" in report
     sites.slider.setFocus()
     searcher.press("PgUp")
     assert sites.estimate.text() == ""
     searcher.panel("Sites")
     assert searcher.window.layers.scenes == searcher.window.layers.sites == {}
+
+
+def test_a_check_that_is_stopped_early_is_kept(searcher):
+    def judge(dialog):
+        searcher.press("R", "W", "R")
+        searcher.click("Stop here", dialog)
+
+    sites = searcher.panel("Sites")
+    searcher.answers.append(judge)
+    searcher.click("Check a sample…")
+    searcher.wait()
+    assert sites.estimate.text() == searcher.session.work.check.estimate != ""
+
+
+def test_a_threshold_is_suggested_again_when_the_transfer_has_changed(trainer, example):
+    project = trainer.session.project
+    trainer.session.jobs.run(
+        lambda _: project.remove_model(project.models[0].card.name),
+        lambda _: trainer.session.models_updated(),
+    )
+    trainer.wait()
+    trainer.search(OPTICAL, example)
+    sites = trainer.panel("Sites")
+    sites.slider.setFocus()
+    trainer.press("PgDown", "PgDown")
+    old = trainer.window.layers.threshold.value
+    assert not sites.rescaled.isVisible()
+
+    trainer.restart()  # The mapping is learned again, and takes the place of the difference.
+    sites = trainer.window.drawer.currentWidget()
+    assert {hit.transfer for hit in trainer.hits.rows} == {"", "learned"}
+    assert trainer.window.layers.threshold.value != old
+    assert sites.rescaled.isVisible()
+    assert f"threshold of {old:.2f}" in sites.rescaled.text()
+
+
+def test_a_view_that_names_no_scale_keeps_its_threshold(searcher, project):
+    searcher.quit()
+    view = json.loads((project / "view.json").read_text())
+    (project / "view.json").write_text(json.dumps(view | {"switches": ["Sites"], "threshold": 0.3}))
+    searcher.start()
+    searcher.drop(project)
+    searcher.wait()
+    assert "at 0.30 or more" in searcher.window.drawer.currentWidget().summary.text()
+
+
+def test_a_plot_follows_the_theme_which_the_menu_ticks(searcher):
+    def ticked():
+        actions = searcher.window.findChildren(QAction)
+        return {a.text() for a in actions if a.isChecked()} & {"System", "Light", "Dark"}
+
+    assert ticked() == {"System"}
+    plot = searcher.panel("Vectors").plots[0]
+    for name in ("Dark", "Light"):
+        searcher.menu("View", "Theme", name)
+        searcher.wait()
+        corner = plot.mapTo(searcher.window, QPoint(3, 3))
+        background = searcher.window.grab().toImage().pixelColor(corner)
+        assert (background.lightness() < 128, ticked()) == (name == "Dark", {name})
+
+
+def test_help_follows_a_link_to_its_heading_and_goes_back(newcomer):
+    newcomer.press("F1")
+    browser = newcomer.window.findChild(QTextBrowser)
+    assert browser.find("Exports", QTextDocument.FindFlag.FindCaseSensitively)
+    QTest.mouseClick(browser.viewport(), LEFT, pos=browser.cursorRect().center() - QPoint(9, 0))
+    assert browser.source().fileName() == "exports.md"
+    assert browser.cursorForPosition(QPoint(30, 5)).block().text() == "Exports"
+    newcomer.click("Back")
+    assert browser.source().fileName() == "walkthrough.md"
 
 
 def test_opening_the_evaluation_panel_needs_no_matplotlib():

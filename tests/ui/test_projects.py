@@ -3,7 +3,7 @@ from functools import partial
 
 import pytest
 from msgspec.structs import replace
-from PySide6.QtWidgets import QComboBox
+from PySide6.QtWidgets import QComboBox, QLineEdit
 from ui.analyst import OPTICAL, SAR
 
 from rsretrieval_gui.core.shapes import Box
@@ -52,6 +52,48 @@ def test_a_bad_file_is_named_and_the_rest_still_works(searcher, tmp_path):
     searcher.drop(tmp_path / "notes.tif")
     searcher.told("notes.tif")
     assert searcher.tiles == tiles
+
+
+def test_a_failed_address_is_offered_again_and_its_error_goes(analyst, sample, tmp_path):
+    def correct(dialog):
+        assert dialog.findChild(QLineEdit).text() == wrong
+        analyst.type(dialog.findChild(QLineEdit), str(sample.sar))
+
+    analyst.will_type(wrong := str(tmp_path / "absent.tif"))
+    analyst.press("Ctrl+U")
+    analyst.told("absent.tif")
+    analyst.answers.append(correct)
+    analyst.press("Ctrl+U")
+    analyst.wait()
+    assert not analyst.window.banner.isVisible()
+
+
+def test_an_error_of_the_cluster_names_the_setting_and_goes_with_it(analyst):
+    def index_on(address):
+        analyst.answers.append(lambda d: analyst.type(d.findChildren(QLineEdit)[-1], address))
+        analyst.press("Ctrl+M")
+        analyst.wait()
+
+    index_on("tcp://localhost:port")  # It is refused for its form, so nothing is connected to.
+    analyst.session.change(lambda project: project.configure("gabor"))
+    analyst.told("Method > Index on")
+    index_on(" ")
+    assert not analyst.window.banner.isVisible()
+    assert analyst.window.indexing.shares == {OPTICAL: 1, SAR: 1}
+
+
+def test_a_drop_that_reopens_a_project_says_so_and_shows_the_scene(
+    newcomer, sample, offline, tmp_path
+):
+    newcomer.drop(sample.optical, shutil.copy(sample.optical, tmp_path / "later.tif"))
+    newcomer.told("are not on this machine")
+    newcomer.choose(newcomer.panes[0].chooser, "later")
+    newcomer.quit()
+    newcomer.start()
+    newcomer.drop(sample.optical)
+    newcomer.told(f"Reopened your project {OPTICAL}")
+    newcomer.told("are not on this machine")
+    assert newcomer.panes[0].scene.name == OPTICAL
 
 
 def test_a_moved_scene_is_located(newcomer, sample, example, weights, tmp_path):

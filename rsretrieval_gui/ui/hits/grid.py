@@ -1,7 +1,7 @@
 """The virtual grid of ranked tiles: only those in view are read and painted."""
 
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPen, QResizeEvent, QTransform
+from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPen, QResizeEvent
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from rsretrieval_gui.core.shapes import Tile
@@ -14,7 +14,6 @@ from rsretrieval_gui.ui.pictures import Pictures
 from rsretrieval_gui.ui.session import Session
 
 LEAST_SIDE = 104
-GLYPHS = {"relevant": "✓", "wrong": "✕"}
 
 
 class HitGrid(QListView):
@@ -36,6 +35,7 @@ class HitGrid(QListView):
         self.setItemDelegate(_Card(self))
         for signal in (hits.changed, layers.changed, pictures.arrived):
             signal.connect(self.viewport().update)
+        self.pressed.connect(hits.visit)  # Also when it is the one that was selected already.
         hits.modelReset.connect(self.scrollToTop)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -80,7 +80,7 @@ class _Card(QStyledItemDelegate):
         if mark:
             painter.setPen(QPen(theme.MARKS[mark], 3))
             painter.drawRect(frame.adjusted(1.5, 1.5, -1.5, -1.5))
-            tag(painter, frame.topRight(), GLYPHS[mark], theme.MARKS[mark], right=True)
+            tag(painter, frame.topRight(), theme.GLYPHS[mark], theme.MARKS[mark], right=True)
         tag(painter, frame.topLeft(), str(index.row() + 1))
         shrink_font(painter)
         up = QPointF(0, painter.fontMetrics().height() + 1)
@@ -98,10 +98,4 @@ class _Card(QStyledItemDelegate):
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
         painter.drawImage(rect, image)
         if wash := self._grid.layers.heat.get(tile):
-            box, layers = tile.box, self._grid.layers
-            place = QTransform().translate(rect.left(), rect.top())
-            place.scale(rect.width() / box.width, rect.height() / box.height)
-            painter.save()
-            painter.setTransform(place.translate(-box.col, -box.row), True)
-            wash.paint(painter, layers.opacity, box)
-            painter.restore()
+            wash.paint_on_picture(painter, self._grid.layers.opacity, tile.box, rect)

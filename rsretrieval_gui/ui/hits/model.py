@@ -7,6 +7,7 @@ import shapely
 from msgspec.structs import replace
 from PySide6.QtCore import (
     QAbstractListModel,
+    QItemSelection,
     QItemSelectionModel,
     QModelIndex,
     QObject,
@@ -43,9 +44,12 @@ class Hits(QAbstractListModel):
         self.hovered = -1
         self.selection = QItemSelectionModel(self)
         self._session, self._quiet = session, False
+        self._touched = False
+        """Whether the selection is the analyst's own, and not the first hit by default."""
         self._example: Query | None = None
+        self._marked = session.work.query
         session.results_changed.connect(self._follow)
-        session.work_changed.connect(self.changed)
+        session.work_changed.connect(self._follow_marks)
         session.project_changed.connect(self.refine)
         self.selection.selectionChanged.connect(self._moved)
 
@@ -65,8 +69,8 @@ class Hits(QAbstractListModel):
             hit.file or hit.tile.scene,
             scene and scene.date,
             hit.lonlat and format_position(hit.lonlat),
-            f"Score {hit.score:.2f}, own likeness {hit.likeness:.2f}"
-            + f", by the {hit.transfer} transfer" * bool(hit.transfer),
+            f"Score {hit.score:z.2f} in the ranking, {hit.likeness:z.2f} in the score layer",
+            hit.transfer and f"Transfer: {hit.transfer}",
             hit.also and f"Also in {', '.join(tile.scene for tile in hit.also)}",
             self._session.work.notes.get(hit.tile.id),
         )
@@ -85,6 +89,12 @@ class Hits(QAbstractListModel):
         self._select(row)
         self._quiet = False
 
+    def visit(self) -> None:
+        """Go to the selected hit, if there is just one."""
+        self._touched = True
+        if (hit := self.current) and len(self.selection.selectedIndexes()) == 1:
+            self.visited.emit(hit.tile)
+
     def mark(self, mark: Mark | None) -> None:
         """Mark the selected hits, and move on to the next."""
         rows = sorted(index.row() for index in self.selection.selectedIndexes())
@@ -99,14 +109,25 @@ class Hits(QAbstractListModel):
         self._example = None
         self._follow()
 
+    def _follow_marks(self) -> None:
+        """Go back to the hits whose marks were undone, so that the next key corrects them."""
+        old, new = self._marked, self._session.work.query
+        self._marked = new
+        if _unmarked(old) == _unmarked(new):
+            tiles = (set(old.relevant) ^ set(new.relevant)) | (set(old.wrong) ^ set(new.wrong))
+            rows = [row for row, hit in enumerate(self.rows) if hit.tile in tiles]
+            if not all(map(self.selection.isRowSelected, rows)):
+                self._select(*rows)
+        self.changed.emit()
+
     def _follow(self) -> None:
         results, kept = self._session.results, []
-        example = results and replace(results.query, relevant=(), wrong=())
+        example = results and _unmarked(results.query)
         coming = list((results.questions if self.asking else results.hits) if results else ())
         if results and example == self._example:
             reached = [self.hovered, *(index.row() for index in self.selection.selectedIndexes())]
             marked = [n for n, hit in enumerate(self.rows) if results.query.mark_of(hit.tile)]
-            touched = marked or self.selection.hasSelection()
+            touched = marked or (self._touched and self.selection.hasSelection())
             fresh = {hit.tile: hit for hit in coming}
             kept = [fresh.get(h.tile, h) for h in self.rows[: max(reached + marked) + 1] if touched]
             coming = _clear_of(kept, coming)
@@ -117,6 +138,8 @@ class Hits(QAbstractListModel):
             self.beginResetModel()
             self.rows, self.hovered = coming, -1
             self.endResetModel()
+            self.pick(0)
+            self._touched = False
         self.changed.emit()
 
     def _replace_tail(self, kept: list[Hit], coming: list[Hit]) -> None:
@@ -131,14 +154,22 @@ class Hits(QAbstractListModel):
             self.endInsertRows()
         self.rows = rows
 
-    def _select(self, row: int) -> None:
-        flags = QItemSelectionModel.SelectionFlag.ClearAndSelect
-        self.selection.setCurrentIndex(self.index(row), flags)
+    def _select(self, *rows: int) -> None:
+        flags, chosen = QItemSelectionModel.SelectionFlag, QItemSelection()
+        for index in map(self.index, rows):
+            chosen.select(index, index)
+        self.selection.setCurrentIndex(self.index(rows[0]), flags.NoUpdate)
+        self.selection.select(chosen, flags.ClearAndSelect)
 
     def _moved(self) -> None:
+        self._touched = True
         self.changed.emit()
-        if (hit := self.current) and not self._quiet and len(self.selection.selectedIndexes()) == 1:
-            self.visited.emit(hit.tile)
+        if not self._quiet:
+            self.visit()
+
+
+def _unmarked(query: Query) -> Query:
+    return replace(query, relevant=(), wrong=())
 
 
 def _clear_of(kept: list[Hit], coming: list[Hit]) -> list[Hit]:

@@ -7,6 +7,7 @@ from PySide6.QtCore import QEvent, QObject, QSize, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QWidget
 
+from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.ui.dialogs import ask_text
 from rsretrieval_gui.ui.hits.grid import HitGrid
 from rsretrieval_gui.ui.hits.heatmaps import Heatmaps
@@ -16,6 +17,9 @@ from rsretrieval_gui.ui.layers import Layers
 from rsretrieval_gui.ui.parts import Action, button, column, dressed, label, row
 from rsretrieval_gui.ui.pictures import Pictures
 from rsretrieval_gui.ui.session import Session
+
+MAPPING = "index", "align"
+"""The purposes of the jobs that may learn a mapping between sensors."""
 
 
 class HitsPanel(QWidget):
@@ -32,7 +36,7 @@ class HitsPanel(QWidget):
         self.notes = label(style="note")
         self._example = Preview(self.pictures, 60, in_context=False)
         self._example.setFixedSize(60, 60)
-        self.preview = dressed(Preview(self.pictures, 640), visible=False)
+        self.preview = dressed(Preview(self.pictures, 640, layers=layers), visible=False)
         self.preview.setParent(stage)
         stage.installEventFilter(self)
 
@@ -81,6 +85,7 @@ class HitsPanel(QWidget):
         self.grid.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         self.grid.addActions([self.relevant, self.wrong, self.clear, self.note, self.enlarge])
         hits.changed.connect(self._update)
+        session.jobs.ended.connect(self._follow_jobs)
         session.closed.connect(self.pictures.clear)
         session.closed.connect(self.rank_all)
         self._update()
@@ -105,7 +110,7 @@ class HitsPanel(QWidget):
         self._hits.asking = self.ask.isChecked()
         self._hits.refine()
         if self._hits.asking and self._hits.rows:
-            self._hits.pick(0)
+            self._hits.visit()
             self.grid.setFocus()
 
     def _annotate(self) -> None:
@@ -116,18 +121,30 @@ class HitsPanel(QWidget):
                 notes = {id: n for id, n in (work.notes | {hit.tile.id: text}).items() if n}
                 self._session.edit("Write a note", replace(work, notes=notes))
 
+    def _follow_jobs(self, purpose: str) -> None:
+        if purpose in MAPPING and not self._session.jobs.is_running("search"):
+            self._update()
+
+    def _notes_on(self, results: Results) -> list[str]:
+        """A mapping that may yet be learned is no reason for a warning."""
+        if not (results.unreached and any(map(self._session.jobs.is_running, MAPPING))):
+            return list(results.notes)
+        others = [note for note in results.notes if note not in results.unreached]
+        return ["The other sensor's hits will follow.", *others]
+
     def _update(self) -> None:
         session, results, hit = self._session, self._session.results, self._hits.current
         for action in (self.relevant, self.wrong, self.clear, self.note, self.enlarge):
             action.allow(hit, "Select a hit first")
         for action in (self.refine, self.ask, self.heatmaps.toggle):
             action.allow(results, "Draw a query first")
-        notes = "\n".join(results.notes) if results else session.search_problem
+        notes = "\n".join(self._notes_on(results)) if results else session.search_problem
         self.notes.setText(notes)
         self.notes.setVisible(bool(notes))
         self._example.setVisible(results is not None)
         if results:
-            self._example.display(results.examples[0].scene, results.examples[0].box)
+            first, *more = results.examples
+            self._example.display(first.scene, first.box, f"1 of {len(more) + 1}" * bool(more))
             self._summarise()
         else:
             asked = session.has_example
@@ -142,9 +159,7 @@ class HitsPanel(QWidget):
         self.preview.setVisible(self.enlarge.isChecked())
         if hit and scene and self.enlarge.isChecked():
             self.preview.raise_()
-            self.preview.display(
-                scene, hit.tile.box, self._hits.describe(hit).replace("\n", "  ·  ")
-            )
+            self.preview.display(scene, hit.tile.box, self._hits.describe(hit))
 
     def _summarise(self) -> None:
         results, query = self._session.results, self._session.work.query
@@ -155,7 +170,7 @@ class HitsPanel(QWidget):
             found = f"{len(results.hits)} hits of {results.searched:,} tiles"
             self.summary.setText(f"{found}, {results.seconds * 1000:,.0f} ms")
         transfers = {
-            f"{matcher.group.sensor.modality} by {matcher.bridge.name} transfer": None
+            f"Transfer to {matcher.group.sensor.modality}: {matcher.bridge.name}": None
             for matcher in results.matchers.values()
             if matcher.bridge.name
         }

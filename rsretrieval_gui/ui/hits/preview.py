@@ -1,12 +1,13 @@
 """A tile at a large size, with the ground round it."""
 
-from PySide6.QtCore import QRectF, QSize, Signal
+from PySide6.QtCore import QPointF, QRectF, QSize, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
-from rsretrieval_gui.core.shapes import Box
+from rsretrieval_gui.core.shapes import Box, Tile
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.ui import theme
+from rsretrieval_gui.ui.layers import Layers
 from rsretrieval_gui.ui.painting import fitted, tag
 from rsretrieval_gui.ui.pictures import Pictures
 
@@ -14,11 +15,22 @@ from rsretrieval_gui.ui.pictures import Pictures
 class Preview(QWidget):
     clicked = Signal()
 
-    def __init__(self, pictures: Pictures, side: int, *, in_context: bool = True) -> None:
+    def __init__(
+        self,
+        pictures: Pictures,
+        side: int,
+        *,
+        in_context: bool = True,
+        layers: Layers | None = None,
+    ) -> None:
+        """With `layers`, a tile that has a heatmap shows it."""
         super().__init__()
         self._pictures, self._side, self._in_context = pictures, side, in_context
         self._shown: tuple[Scene, Box, str] | None = None
+        self._layers = layers
         pictures.arrived.connect(self.update)
+        if layers:
+            layers.changed.connect(self.update)
 
     def sizeHint(self) -> QSize:
         return QSize(self._side, self._side)
@@ -48,7 +60,10 @@ class Preview(QWidget):
                 rect.width() * margin / around.width,
                 rect.height() * margin / around.height,
             )
+            inner = rect.adjusted(across, down, -across, -down)
+            if self._layers and (wash := self._layers.heat.get(Tile(scene.name, box))):
+                wash.paint_on_picture(painter, self._layers.opacity, box, inner)
             painter.setPen(QPen(theme.HIT if self._in_context else theme.QUERY, 2))
-            painter.drawRect(rect.adjusted(across + 1, down + 1, -across - 1, -down - 1))
-            if caption:
-                tag(painter, rect.topLeft(), caption)
+            painter.drawRect(inner.adjusted(1, 1, -1, -1))
+            for number, line in enumerate(caption.splitlines()):
+                tag(painter, QPointF(0, number * (painter.fontMetrics().height() + 1)), line)

@@ -4,13 +4,22 @@ import math
 
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen
+from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen, QTransform
 
 from rsretrieval_gui.core.grid import Tiling
+from rsretrieval_gui.core.query import Mark
 from rsretrieval_gui.core.shapes import Box
+from rsretrieval_gui.ui import theme
 from rsretrieval_gui.ui.map.canvas import Canvas
 from rsretrieval_gui.ui.map.outlines import Outline, polygon_of
 from rsretrieval_gui.ui.painting import SHADE, WHITE, colour_bar, tag
+
+STRONG_HITS, FAINTEST = 12, 0.3
+"""Later hits fade, with their heatmaps, down to this opacity, so that the imagery shows."""
+
+
+def fade(rank: int) -> float:
+    return min(max(STRONG_HITS / rank, FAINTEST), 1)
 
 
 class Decorator:
@@ -35,16 +44,29 @@ class Decorator:
         for pen in (QPen(SHADE, width + 2), QPen(colour, width, style)):
             painter.setPen(pen)
             painter.drawPolygon(polygon)
-        # A number fits inside its tile. A name stands above its shape, unless it would crowd.
-        if text.isdigit() and bounds.width() > 9 * len(text) + 8:
-            tag(painter, bounds.topLeft(), text, colour)
-        elif text and not text.isdigit() and (bounds.width() > 28 or not dashed):
-            tag(
-                painter,
-                bounds.topLeft() - QPointF(1, painter.fontMetrics().height() + 2),
-                text,
-                colour,
-            )
+        if text and (bounds.width() > 28 or not dashed):  # Or the names would crowd.
+            self._tag_above(bounds, text, colour)
+
+    def hit(self, box: Box, rank: int, mark: Mark | None) -> None:
+        """A relevant hit has a tick, and a wrong one is crossed out."""
+        painter, rect = self.painter, self.to_screen.mapRect(QRectF(*box))
+        colour = theme.MARKS[mark] if mark else theme.HIT
+        painter.setOpacity(1 if mark else fade(rank))
+        self.outline(box.corners, colour)
+        if mark == "wrong":
+            self.outline(box.corners[0::2], colour)
+            self.outline(box.corners[1::2], colour)
+        painter.setOpacity(1)
+        text = f"{rank} {theme.GLYPHS[mark]}" if mark else str(rank)
+        strong = mark or rank <= STRONG_HITS
+        if rect.width() > 2 * painter.fontMetrics().horizontalAdvance(text) + 12:
+            tag(painter, rect.topLeft(), text, colour if strong else SHADE)
+        elif strong:
+            self._tag_above(rect, text, colour)
+
+    def _tag_above(self, rect: QRectF, text: str, colour: QColor) -> None:
+        up = QPointF(1, self.painter.fontMetrics().height() + 2)
+        tag(self.painter, rect.topLeft() - up, text, colour)
 
     def grips(self, points: Outline) -> None:
         for point in points:
@@ -57,12 +79,14 @@ class Decorator:
         tag(self.painter, QPointF(edge + 4, 4), name)
 
     def path(self, path: QPainterPath, colour: QColor) -> None:
-        self.painter.save()
-        self.painter.setTransform(self.to_screen)
-        pen = QPen(colour, 2 if path.elementCount() < 3000 else 1)  # A wide pen is slow.
-        pen.setCosmetic(True)
-        self.painter.strokePath(path, pen)
-        self.painter.restore()
+        """With a shadow, and built up of hairlines, since a wide pen is slow."""
+        painter, ratio = self.painter, self.painter.device().devicePixelRatioF()
+        width = round(ratio * (2 if path.elementCount() < 3000 else 1))
+        painter.save()
+        for step in (-1, width, *range(width)):
+            painter.setTransform(self.to_screen * QTransform.fromTranslate(*[step / ratio] * 2))
+            painter.strokePath(path, QPen(colour if 0 <= step < width else SHADE, 0))
+        painter.restore()
 
     def tile_grid(self, scene: Box, tiling: Tiling, scale: tuple[float, float]) -> None:
         """Faint lines a stride apart, strong ones a tile apart. `scale` is in source pixels."""

@@ -191,11 +191,12 @@ class Maps(QSplitter):
     def _go_to(self) -> None:
         def arrive(found: Future[Tile]) -> None:
             if error := found.exception():
-                self._session.tell(explain(error))
+                self._session.tell(explain(error), topic="go to")
             else:
                 self.fly_to(found.result())
 
         if text := ask_text(self, "Go to", "Latitude, longitude (33.94 N 118.21 W)"):
+            self._session.withdrawn.emit("go to")
             scenes = filter(None, (self.navigation.leader.scene, *self._session.scenes.values()))
             self._errands.run(partial(_tile_at, text, list(scenes)), arrive)
 

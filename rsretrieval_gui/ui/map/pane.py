@@ -21,7 +21,7 @@ from rsretrieval_gui.ui import theme
 from rsretrieval_gui.ui.hits.model import Hits
 from rsretrieval_gui.ui.layers import Layers
 from rsretrieval_gui.ui.map.canvas import Canvas
-from rsretrieval_gui.ui.map.decoration import Decorator
+from rsretrieval_gui.ui.map.decoration import Decorator, fade
 from rsretrieval_gui.ui.map.imagery import Imagery
 from rsretrieval_gui.ui.map.outlines import Outline, encloses, path_of
 from rsretrieval_gui.ui.painting import WHITE, shrink_font
@@ -29,8 +29,6 @@ from rsretrieval_gui.ui.parts import Choice, column, dressed, row
 from rsretrieval_gui.ui.pictures import Pictures
 from rsretrieval_gui.ui.session import Session
 
-STRONG_HITS, FAINTEST = 12, 0.2
-"""Later hits fade, with their heatmaps, down to this opacity, so that the imagery shows."""
 MOST_LABELS = 150
 """To keep a frame short, no more hits than this are drawn, and more patches are bare lines."""
 
@@ -141,7 +139,7 @@ class Pane(QWidget):
             wash.paint(painter, layers.opacity, scene.box)
         for rank, tile in hits:
             if wash := layers.heat.get(tile):
-                wash.paint(painter, layers.opacity * _fade(rank), tile.box)
+                wash.paint(painter, layers.opacity * fade(rank), tile.box)
         painter.resetTransform()
         shrink_font(painter)
         if layers.tile_grid:
@@ -149,7 +147,7 @@ class Pane(QWidget):
             tiling = Tiling(chips.size, chips.size) if chips else project.manifest.tiling
             draw.tile_grid(scene.box, tiling, pixel_scale(scene))
         if sites := layers.sites.get(scene.name):
-            draw.path(sites, theme.SITE)
+            draw.path(sites, WHITE)
         self._draw_patches(draw, scene, work)
         self._draw_hits(draw, scene, [] if layers.scenes else hits)  # They would hide the layer.
         self._draw_query(draw, scene, work.query)
@@ -189,14 +187,10 @@ class Pane(QWidget):
         draw.grips(self.canvas.editable)
 
     def _draw_hits(self, draw: Decorator, scene: Scene, hits: list[tuple[int, Tile]]) -> None:
-        query, painter = self._session.work.query, draw.painter
-        for rank, tile in reversed(hits):
-            mark = query.mark_of(tile)
-            painter.setOpacity(1 if mark else _fade(rank))
-            draw.outline(tile.box.corners, theme.MARKS[mark] if mark else theme.HIT, str(rank))
-        painter.setOpacity(1)
         if (hit := self._hits.current) and hit.tile.scene == scene.name:
             draw.outline(hit.tile.box.padded(2).corners, WHITE, width=3)
+        for rank, tile in reversed(hits):
+            draw.hit(tile.box, rank, self._session.work.query.mark_of(tile))
 
     def _draw_query(self, draw: Decorator, scene: Scene, query: Query) -> None:
         for example in query.patches:
@@ -239,10 +233,6 @@ class Pane(QWidget):
         if number is not None:
             new = replace(work.patches[number], patch=patch)
             self._session.edit("Move a training patch", work.with_patch_replaced(number, new))
-
-
-def _fade(rank: int) -> float:
-    return min(max(STRONG_HITS / rank, FAINTEST), 1)
 
 
 def _is_south_up(scene: Scene) -> bool:

@@ -34,6 +34,7 @@ from rsretrieval_gui.engine.learning.training import labelled
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.ui.dialogs import pick_target
 from rsretrieval_gui.ui.panels.examples import ExamplesChoice
+from rsretrieval_gui.ui.panels.plot import GREY
 from rsretrieval_gui.ui.parts import column, dressed, label, row
 from rsretrieval_gui.ui.pictures import rgba_image
 from rsretrieval_gui.ui.session import Session
@@ -44,8 +45,6 @@ PLOT_HEIGHT, LEAST_PLOT_WIDTH = 190, 180
 
 
 class _Look(NamedTuple):
-    ink: str
-    paper: str
     width: int
     pixel_ratio: float
 
@@ -108,10 +107,9 @@ class EvaluationPanel(QWidget):
             Trial(method=Method(codes=name), code_settings={"bits": bits}, train_share=share)
             for name, bits, share in choices
         ]
-        folder, palette = self.examples.value, self.palette()
+        folder = self.examples.value
         width = self._stack.width() - 2 * self._plots.verticalScrollBar().sizeHint().width()
-        ink, paper = palette.text().color().name(), palette.base().color().name()
-        look = _Look(ink, paper, width, self.devicePixelRatioF())
+        look = _Look(width, self.devicePixelRatioF())
 
         def measure(project: Project) -> Steps[_Comparison]:
             named = [replace(t, features=project.manifest.features) for t in trials or [Trial()]]
@@ -152,9 +150,9 @@ def _drawn(reports: list[Report], look: _Look) -> _Comparison:
     from rsretrieval_gui.engine.learning.evaluation.plots import draw, figures
 
     inked = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color")
-    style: dict[Any, str] = dict.fromkeys(inked, look.ink) | {"axes.facecolor": look.paper}
+    style: dict[Any, str] = dict.fromkeys(inked, GREY) | {"axes.facecolor": "none"}
     with rc_context(style):
-        figure = Figure(dpi=72 * look.pixel_ratio, facecolor=look.paper)
+        figure = Figure(dpi=72 * look.pixel_ratio, facecolor="none")
         draw(figure, reports)
         width = max(look.width, LEAST_PLOT_WIDTH * len(figure.axes))
         figure.set_size_inches(width / 72, PLOT_HEIGHT / 72)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from PySide6.QtCore import QSize, Qt, Signal
-from PySide6.QtWidgets import QListWidget, QWidget
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QSize, Qt, Signal
+from PySide6.QtWidgets import QListWidget, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
 from rsretrieval_gui.ui.parts import Action, button, column, dressed, label, plain_tip, row
 from rsretrieval_gui.ui.theme import icon
@@ -26,13 +26,14 @@ class Listing(QWidget):
 
     def __init__(self, empty: str) -> None:
         super().__init__()
-        self._entries: Sequence[Entry] = ()
+        self.entries: Sequence[Entry] = ()
         self.view = dressed(
             QListWidget(),
             objectName="listing",
             uniformItemSizes=True,
             textElideMode=Qt.TextElideMode.ElideRight,
         )
+        self.view.setItemDelegate(_WithIcon(self))
         self.view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         self._empty = label(empty, "hint")
@@ -56,38 +57,50 @@ class Listing(QWidget):
     def name(self) -> str | None:
         """Of the selected entry."""
         rows = self.view.selectedIndexes()
-        return self._entries[rows[0].row()].name if rows else None
+        return self.entries[rows[0].row()].name if rows else None
 
     def select(self, name: str | None) -> None:
-        for number, entry in enumerate(self._entries):
+        for number, entry in enumerate(self.entries):
             if entry.name == name:
                 self.view.setCurrentRow(number)
 
     def fill(self, entries: Sequence[Entry]) -> None:
         """While the names stay, so do the selection and the scroll position."""
-        name, old = self.name, self._entries
+        name, old = self.name, self.entries
         if [entry.name for entry in entries] == [entry.name for entry in old]:
-            self._entries = entries
+            self.entries = entries
             self._dress([number for number, entry in enumerate(entries) if entry != old[number]])
         else:
             self.view.clear()
-            self._entries = entries
+            self.entries = entries
             self.view.addItems([entry.text for entry in entries])
-            self.recolour()
+            self._dress(range(len(entries)))
             self.select(name)
         self._empty.setVisible(not entries)
         self.moved.emit()
 
-    def recolour(self) -> None:
-        self._dress(range(len(self._entries)))
-
     def _dress(self, numbers: Sequence[int]) -> None:
         for number in numbers:
-            entry, item = self._entries[number], self.view.item(number)
+            entry, item = self.entries[number], self.view.item(number)
             item.setText(entry.text)
             item.setToolTip(plain_tip(entry.tip or entry.text))
-            item.setIcon(icon(entry.icon, entry.colour))
 
     def _choose(self) -> None:
         if self.name is not None:
             self.chosen.emit(self.name)
+
+
+class _WithIcon(QStyledItemDelegate):
+    """Takes an entry's icon as it is painted, so a new theme costs nothing in a long list."""
+
+    def __init__(self, listing: Listing) -> None:
+        super().__init__(listing)
+        self._listing = listing
+
+    def initStyleOption(
+        self, option: QStyleOptionViewItem, index: QModelIndex | QPersistentModelIndex
+    ) -> None:
+        super().initStyleOption(option, index)
+        entry = self._listing.entries[index.row()]
+        option.features |= QStyleOptionViewItem.ViewItemFeature.HasDecoration
+        option.icon = icon(entry.icon, entry.colour)

@@ -10,6 +10,7 @@ def plot(along: str) -> pg.PlotWidget:
     made = pg.PlotWidget(background=None, enableMenu=False)
     made.setMouseEnabled(False, False)
     made.hideButtons()
+    made.getPlotItem().layout.setContentsMargins(1, 8, 8, 1)  # For the labels at the axes' ends.
     for side in ("left", "bottom"):
         made.getAxis(side).setPen(GREY)
         made.getAxis(side).setTextPen(GREY)

@@ -64,7 +64,7 @@ class ScenesPanel(Listing):
 
     def _offer_to_locate(self, name: str) -> None:
         remedy = "Locate…", partial(self._locate, name)
-        self._session.noticed.emit(Notice(self._indexing.problems[name], (remedy,)))
+        self._session.noticed.emit(Notice(self._indexing.problems[name], (remedy,), "index"))
 
     def _edit(self) -> None:
         if not (scene := self._session.scenes.get(self.name or "")):

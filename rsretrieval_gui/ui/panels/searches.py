@@ -34,7 +34,7 @@ class SearchesPanel(Listing):
         self.save.allow(self._session.has_example, "Draw a query first")
 
     def _save(self) -> None:
-        hint = "Its name. Later marks are saved with it too. Save again to keep other changes."
+        hint = "Name this search. Later marks are saved with it. To keep other changes, save again."
         if name := ask_text(self, "Save search", hint, self._session.work.open_search or ""):
             work = self._session.work
             searches = work.searches | {name: work.query}

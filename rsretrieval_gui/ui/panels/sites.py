@@ -26,7 +26,7 @@ from rsretrieval_gui.export.cards import counted
 from rsretrieval_gui.export.colours import colour_map
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.ui import theme
-from rsretrieval_gui.ui.layers import Layers, OpacitySlider, Wash
+from rsretrieval_gui.ui.layers import Layers, OpacitySlider, Threshold, Wash, scale_of
 from rsretrieval_gui.ui.map.outlines import path_of
 from rsretrieval_gui.ui.panels.check import ask_about
 from rsretrieval_gui.ui.panels.plot import plot
@@ -53,14 +53,17 @@ class SitesPanel(QWidget):
         self._scored: _Scored | None = None
         self._plot = plot("score")
         self._plot.hideAxis("left")
-        self._line = pg.InfiniteLine(movable=True, pen=pg.mkPen(theme.SITE, width=2))
+        self._line = pg.InfiniteLine(movable=True, pen=pg.mkPen(theme.THRESHOLD, width=2))
         self.slider = dressed(QSlider(Qt.Orientation.Horizontal), maximum=NOTCHES, pageStep=25)
         self.slider.setToolTip("Ground that scores at least this is a site")
         self.summary, self.estimate = label(style="strong"), label(style="hint")
+        self.rescaled = dressed(label(style="note"), visible=False)
         self.check = dressed(QPushButton("Check a sample…"), clicked=self._check)
         self.check.setToolTip("Judge some random tiles, to estimate precision and what was missed")
         opacity = OpacitySlider(layers)
-        side = column(self.summary, row("Opacity", opacity), self.check, self.estimate, None)
+        side = column(
+            self.summary, self.rescaled, row("Opacity", opacity), self.check, self.estimate, None
+        )
         self.setLayout(
             layout := row(column(self._plot, row("Threshold", self.slider)), side, margin=6)
         )
@@ -68,6 +71,8 @@ class SitesPanel(QWidget):
         layout.setStretch(1, 2)
         self.slider.valueChanged.connect(lambda notch: self._cut(self._score_at(notch)))
         self._line.sigDragged.connect(lambda line: self._cut(line.value()))
+        for signal in (self.slider.valueChanged, self._line.sigDragged, session.work_changed):
+            signal.connect(self.rescaled.hide)
         session.results_changed.connect(self._score)
         session.work_changed.connect(self._show_estimate)
 
@@ -115,7 +120,14 @@ class SitesPanel(QWidget):
         )
         self.slider.setEnabled(True)
         self.check.setEnabled(True)
-        chosen = self._layers.threshold_for(scored.results.query)
+        old, query = self._layers.threshold, scored.results.query
+        chosen = self._layers.threshold_for(scored.results)
+        if chosen is None and old and replace(old.query, method=query.method) == query:
+            self.rescaled.setText(
+                f"The scores have a new scale, as the transfer or the method has changed. So "
+                f"{scored.suggested:.2f} is suggested in place of the threshold of {old.value:.2f}."
+            )
+            self.rescaled.show()
         self._cut(scored.suggested if chosen is None else chosen)
 
     def _score_at(self, notch: int) -> float:
@@ -125,7 +137,9 @@ class SitesPanel(QWidget):
     def _cut(self, threshold: float) -> None:
         if not (scored := self._scored):
             return
-        self._layers.threshold = scored.results.query, threshold
+        self._layers.threshold = Threshold(
+            scored.results.query, float(threshold), scale_of(scored.results)
+        )
         self._line.setValue(threshold)
         with QSignalBlocker(self.slider):
             self.slider.setValue(round(np.interp(threshold, scored.edges[[0, -1]], (0, NOTCHES))))
@@ -147,15 +161,15 @@ class SitesPanel(QWidget):
     def _show_estimate(self) -> None:
         if self._scored and (chosen := self._layers.threshold):
             results, work = self._scored.results, self._session.work
-            self.estimate.setText(work.estimate(results.query, results.matchers, chosen[1]))
+            self.estimate.setText(work.estimate(results.query, results.matchers, chosen.value))
 
     def _check(self) -> None:
         if not (scored := self._scored) or not (chosen := self._layers.threshold):
             return
-        session, results, threshold = self._session, scored.results, float(chosen[1])
+        session, results, threshold = self._session, scored.results, chosen.value
 
         def judge(audit: Audit) -> None:
-            if answers := ask_about(self, audit.tiles, session.scenes, self._pictures):
+            if answers := ask_about(self, audit.tiles, results, self._pictures):
                 estimate = str(audit.estimate(answers))
                 check = Check(results.query, tuple(results.matchers), threshold, estimate)
                 session.edit("Check a sample", replace(session.work, check=check))
@@ -169,7 +183,8 @@ def _scoring(results: Results) -> Steps[_Scored]:
     layers = yield from score_layers(results)
     counts, edges = histogram(layers)
     low, span = edges[0], edges[-1] - edges[0]
-    washes = {s.scene: Wash.of(s._replace(values=(s.values - low) / span)) for s in layers}
+    scored = (layer for layer in layers if np.isfinite(layer.values).any())
+    washes = {s.scene: Wash.of(s._replace(values=(s.values - low) / span)) for s in scored}
     return _Scored(results, layers, counts, edges, suggest_threshold(layers), washes)
 
 
