@@ -110,7 +110,8 @@ class Layout:
             (there.row - outer.row, outer.bottom - there.bottom),
             (there.col - outer.col, outer.right - there.right),
         )
-        rgb = np.pad(rgb, ((0, 0), *margins), "symmetric")
+        if there != outer:  # Otherwise it stays a view, and the strip is not held twice.
+            rgb = np.pad(rgb, ((0, 0), *margins), "symmetric")
         rows, cols = inner.within(outer)
         dots = (np.arange(4 * max(window[2:])) * cell + cell // 2) // 4  # 4 x 4 to a cell.
         dotted = rgb[:, rows, cols][:, dots[: 4 * window.height, None], dots[: 4 * window.width]]

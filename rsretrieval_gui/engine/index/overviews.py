@@ -44,9 +44,7 @@ def vectors(factor: int, index: SceneIndex, windows: Ints) -> tuple[Floats, Floa
     """As `SceneIndex.vectors`, which serves while the overview is not written."""
     with suppress(DamagedShardError, KeyError):
         if factor > 1:
-            arrays = read_shard(_path(index))
-            cells, valid = arrays[f"cells-{factor}"], arrays[f"valid-{factor}"]
-            overview = Piece(Box(0, 0, *valid.shape[::-1]), cells, valid, valid)
+            overview = _as_piece(read_shard(_path(index)), factor)
             means, areas = pool([overview], windows / factor, index.extractor.channels)
             return index.described(windows, means, areas * factor**2)
     return index.vectors(windows)
@@ -57,7 +55,7 @@ def write_overviews(index: SceneIndex, progress: Progress) -> Steps[None]:
     if _factors(index) and not is_whole(path := _path(index)):
         arrays: Arrays = {}
         for factor in _factors(index):
-            arrays |= yield from _overview(index, factor, progress)
+            arrays |= yield from _overview(index, factor, arrays, progress)
         if not index.missing:
             replace_shards("overviews-*", path, arrays)
 
@@ -74,15 +72,25 @@ def _path(index: SceneIndex) -> Path:
     return index.folder / f"overviews-{min(_factors(index))}.h5"
 
 
-def _overview(index: SceneIndex, factor: int, progress: Progress) -> Steps[Arrays]:
-    grid = Grid(*index.grid.cells[2:], factor, factor)
+def _as_piece(arrays: Arrays, factor: int) -> Piece:
+    cells, valid = arrays[f"cells-{factor}"], arrays[f"valid-{factor}"]
+    return Piece(Box(0, 0, *valid.shape[::-1]), cells, valid, valid)
+
+
+def _overview(index: SceneIndex, factor: int, finer: Arrays, progress: Progress) -> Steps[Arrays]:
+    """Pooled from the overview before it in `finer`, or the first from the map."""
+    unit = factor // 3 if finer else 1
+    side = factor // unit
+    width, height = (math.ceil(length / unit) for length in index.grid.cells[2:])
+    grid = Grid(width, height, side, side)
     plane, channels = (grid.cells.height, grid.cells.width), index.extractor.channels
     cells, valid = np.empty((*plane, channels), np.float16), np.empty(plane, np.uint8)
     squares = grid.lattice((1, 1), 1)
-    for numbers in chunks(squares.size, factor**2):
+    for numbers in chunks(squares.size, side**2):
         windows, places = squares.windows(numbers), np.unravel_index(numbers, plane)
-        cells[places], areas = pool(index.pieces(windows * factor), windows * factor, channels)
-        valid[places] = np.rint(255 * areas / (grid.area(windows) * factor**2))
+        pieces = [_as_piece(finer, unit)] if finer else index.pieces(windows * side)
+        cells[places], areas = pool(pieces, windows * side, channels)
+        valid[places] = np.rint(255 * areas / (grid.area(windows) * side**2))
         close_shards()  # Keeps memory flat over a scene of any size.
         yield progress
     return {f"cells-{factor}": cells, f"valid-{factor}": valid}
