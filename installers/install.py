@@ -25,11 +25,13 @@ def install(uv: str, torch: str) -> None:
     shutil.rmtree(cache)
     qt_libraries.install()
     uninstaller = menu.register(app)
+    command = program(app, "rsretrieval")
     try:
-        run(program(app, "rsretrieval"), "weights", *([WEIGHTS] if WEIGHTS.is_dir() else []))
+        run(command, "weights", *([WEIGHTS] if WEIGHTS.is_dir() else []))
     except subprocess.CalledProcessError:
         say("The network's weights are not here yet. The first indexing will try again.")
-    say(f"Done. Start rsretrieval from the menu. To remove it, run {uninstaller}")
+    say(f"Done. Start rsretrieval from the menu, or as {command}")
+    say(f"To remove it, run {uninstaller}")
 
 
 def _install_packages(uv_install: list[str | Path], torch: str) -> None:
@@ -46,7 +48,7 @@ def _install_packages(uv_install: list[str | Path], torch: str) -> None:
         except subprocess.CalledProcessError:
             if torch != "auto":
                 raise
-            say("Trying again with the build of torch on PyPI.")
+            say("That did not work. Trying again with the build of torch on PyPI.")
     run(*command)
 
 
@@ -59,6 +61,8 @@ def main(arguments: list[str]) -> None:
         help="auto (by the graphics driver), cpu, a CUDA version such as cu130, or pypi",
     )
     torch = parser.parse_args(arguments).torch
+    if WHEELS.is_dir() and torch != "auto":
+        parser.error("a bundle holds one build of torch, which is chosen when the bundle is made")
     uv = os.environ.get("UV")  # uv names itself to what it runs.
     if uv is None:
         parser.error("start the installer with install.sh, or on Windows with install.cmd")
@@ -66,6 +70,8 @@ def main(arguments: list[str]) -> None:
         install(uv, torch)
     except (OSError, subprocess.CalledProcessError) as error:
         sys.exit(f"The install failed: {error}\nMend the cause and run the installer again.")
+    except KeyboardInterrupt:
+        sys.exit("The install was interrupted. Run the installer again to finish it.")
 
 
 if __name__ == "__main__":

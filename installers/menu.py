@@ -50,7 +50,7 @@ def on_macos(app: Path) -> Path:
         "NSHighResolutionCapable": True,
     }
     _write(bundle / "Contents/Info.plist", plistlib.dumps(description).decode())
-    _script(bundle / "Contents/MacOS/rsretrieval", "exec", program(app, "rsretrieval"))
+    _script(bundle / "Contents/MacOS/rsretrieval", ["exec", program(app, "rsretrieval")])
     _draw_icon(app, bundle / "Contents/Resources/rsretrieval.icns")
     return _shell_uninstaller(app / "uninstall.command", bundle, *_link_command(app), app)
 
@@ -110,11 +110,13 @@ def _shortcut(link: Path, target: Path, arguments: str, icon: Path) -> None:
 
 
 def _shell_uninstaller(path: Path, *installed: Path) -> Path:
-    return _script(path, "rm", "-rf", "--", *installed)
+    done = "Removed rsretrieval. Your projects and settings are kept."
+    return _script(path, ["rm", "-rf", "--", *installed], ["echo", done])
 
 
-def _script(path: Path, *command: str | Path) -> Path:
-    _write(path, f"#!/bin/sh\n{shlex.join(map(str, command))}\n").chmod(0o755)
+def _script(path: Path, *commands: list[str | Path]) -> Path:
+    line = " && ".join(shlex.join(map(str, command)) for command in commands)
+    _write(path, f"#!/bin/sh\n{line}\n").chmod(0o755)
     return path
 
 

@@ -36,7 +36,10 @@ def examine() -> Iterator[Finding]:
     if path := weights.find():
         yield Finding("weights", f"{weights.name} at {path}")
     else:
-        mend = f"Run 'rsretrieval weights', or 'rsretrieval weights FOLDER' with {weights.page}."
+        mend = (
+            "Run 'rsretrieval weights'. With no network, copy them from "
+            f"{weights.page} to a folder and run 'rsretrieval weights FOLDER'."
+        )
         yield Finding("weights", f"{weights.name} is not on this machine", mend)
 
     rasterio = load_rasterio()
@@ -55,13 +58,16 @@ def examine() -> Iterator[Finding]:
 
 
 def _window() -> Finding:
-    # In a process of its own, because Qt aborts when it lacks a system library.
-    start = "from PySide6.QtWidgets import QApplication" + "; QApplication()" * has_display()
+    # In a process of its own, because Qt aborts when it lacks a system library. Qt gives the cause
+    # on its first line, and so does an ImportError with no traceback.
+    start = "import sys; sys.tracebacklimit = 0; from PySide6.QtWidgets import QApplication"
+    if has_display():
+        start += "; QApplication()"
     trial = subprocess.run(
         [sys.executable, "-c", start], capture_output=True, text=True, check=False
     )
     if trial.returncode:
-        cause = trial.stderr.strip().splitlines()[-1:]
-        mend = "Check the display, and install Qt's system libraries: see docs/install.md."
-        return Finding("window", f"Qt does not start. {' '.join(cause)}", mend)
+        cause = trial.stderr.partition("\n")[0]
+        mend = "Check the display, and see 'System libraries on Linux' in the manual's install.md."
+        return Finding("window", f"Qt does not start. {cause}", mend)
     return Finding("window", "Qt starts" if has_display() else "Qt loads; there is no display")

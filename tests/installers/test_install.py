@@ -52,7 +52,7 @@ def test_the_uninstaller_removes_all_but_the_users_files(install, call, home, ap
     assert entry["Desktop Entry"]["Exec"] == f'"{app}/bin/rsretrieval" %F'.replace("$", r"\\$")
 
     (app.parent / "mine").touch()
-    call(app / "uninstall.sh")
+    assert "Removed" in call(app / "uninstall.sh").stdout
     assert files_in(home) == [app.parent / "mine"]
 
 
@@ -80,6 +80,7 @@ def test_a_bundle_uses_only_what_it_holds(install, checkout, tmp_path):
     said = install().stderr
     assert f"--no-index {checkout}/wheels/a.whl\n" in said
     assert f"rsretrieval weights {checkout}/weights\n" in said
+    assert "one build of torch" in install("--torch", "cpu").stderr
 
 
 def test_the_macos_bundle_starts_the_command(install, checkout, call, tools, home, app):
