@@ -44,14 +44,14 @@ def test_the_shortlist_agrees_with_exact_search(default_project, copy_of, query_
     lengths = []
 
     def short(codebook, lattices, probes, _, device):
-        count = min(300, *(lattice.size // 2 for lattice in lattices.values()))
+        count = min(300, *(lattice.size // 3 for lattice in lattices.values()))
         listed = shortlist.shortlist(codebook, lattices, probes, count, device)
-        lengths.extend(len(windows) / count for windows in listed.values())
+        lengths.extend(len(windows) / lattices[index].size for index, windows in listed.items())
         return listed
 
     monkeypatch.setattr(candidates, "shortlist", short)
     found = [boxes(project.search(query)) for query in queries]
-    assert len(lengths) == len(queries) and max(lengths) < 1.2
+    assert len(lengths) == len(queries) and max(lengths) < 0.75
     assert np.mean([len(a & b) / 5 for a, b in zip(exact, found, strict=True)]) >= 0.9
 
 

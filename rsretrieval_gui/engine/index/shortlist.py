@@ -43,10 +43,10 @@ SIZES = (1 / 2, 2 / 3, 1, 1.5, 2, 2.5, 3, 3.5, 4, 4.5, 6, 9, 12)
 REFIT_GROWTH = 4
 GPU_CODES = 4_000_000
 """Fewer than this take a processor only a few milliseconds."""
-VOTERS = 4
-"""How many coded windows vote for each that is listed, where the two differ in shape."""
+LONGER, VOTERS = 2, 4
+"""For a shape that is not coded: how much longer its list is, and how many coded windows vote."""
 REACH = 0.2
-"""How far from its centre one votes, as a share of that difference."""
+"""How far from its centre one votes, as a share of the difference between the two shapes."""
 ENCODER = Binary()
 _OURS = ("mean", "scale", "tiles")
 
@@ -147,7 +147,8 @@ def shortlist(
 ) -> dict[SceneIndex, Ints]:
     """For each scene that has codes, those of its windows that are near any of `probes`.
 
-    About `count` windows in all. `probes` are (n, channels), centred by the codebook.
+    About `count` windows in all, or `LONGER` times that.
+    `probes` are (n, channels), centred by the codebook.
     """
     widest = max(lattices, key=lambda index: index.tiles.size)
     side = min(lattices[widest][2:]) * widest.extractor.cell / widest.tiling.tile
@@ -165,7 +166,8 @@ def shortlist(
     except DamagedShardError:
         return {}
     alike = all(lattices[index][2:] == lattice[2:] for index, lattice in coded.items())
-    distances, rows = nearest(codebook.encode(probes), count * (1 if alike else VOTERS))
+    voters, count = (count, count) if alike else (VOTERS * count, LONGER * count)
+    distances, rows = nearest(codebook.encode(probes), voters)
     if not rows.size:
         return {}
     order = np.argsort(rows, axis=None)
