@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks import peers
 from benchmarks.inputs import real, sample, scratch
-from benchmarks.timing import Row, compare, seconds, summary
+from benchmarks.timing import Row, compare, duration, seconds, summary
 from rsretrieval_gui.core.steps import run
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.features.device import Device, choose_device
@@ -56,6 +56,9 @@ def measure() -> Iterator[Row]:
 
     stored = sum(path.stat().st_size for path in project.path.rglob("*") if path.is_file())
     yield Row("Size of the index", f"{stored / sample().width / sample().height:.2f} bytes a pixel")
+
+    for features in ("resnet18", "vgg16"):
+        yield Row(f"The same scene with `{features}`", duration(indexer(scene, features)[0]()))
 
     embed = peers.in_torch(peers.network("mobilenetv3_large_100.ra_in1k"))
     for name, side in (("ucmerced", 256), ("eurosat", 128)):

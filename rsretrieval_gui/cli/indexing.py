@@ -10,6 +10,7 @@ from rsretrieval_gui.core.errors import RetrievalError, WeightsUnavailableError
 from rsretrieval_gui.core.grid import Tiling
 
 if TYPE_CHECKING:
+    from rsretrieval_gui.engine.project import Project
     from rsretrieval_gui.imagery import Scene
 
 
@@ -36,30 +37,20 @@ def index(
     as_json: Json = False,
 ) -> None:
     """Create, extend or resume a project."""
-    from rsretrieval_gui.engine.choices import find_preset
     from rsretrieval_gui.engine.project import Project
     from rsretrieval_gui.imagery import discover
 
     found, skipped = discover(paths or ())
-    # What a folder holds besides imagery is only noted. A file that was named must open.
-    named = [path for path in paths or () if not Path(path).is_dir()]
-    refused = [message for message in skipped if any(Path(p).name in message for p in named)]
     if paths and not found:
         raise RetrievalError("\n".join(skipped))
+    # What a folder holds besides imagery is only noted. A file that was named must open.
+    named = [Path(path).name for path in paths or () if not Path(path).is_dir()]
+    refused = [message for message in skipped if any(name in message for name in named)]
     with Project(project_path, create=bool(found), device=device) as project:
-        tiling = project.manifest.tiling
-        if preset:
-            features, tiling = features or find_preset(preset).features, find_preset(preset).tiling
-        if tile is not None or stride is not None:
-            tile = tiling.tile if tile is None else tile
-            tiling = Tiling(tile, max(8, tile // 2) if stride is None else stride)
         if device:
             project.device()
-        before, manifest = project.scenes, project.manifest
-        project.configure(features, tiling)
-        cell = project.catalogue.extractor.cell
-        if tile is not None and (tiling.tile % cell or tiling.stride % cell):
-            say(f"These features come in cells of {cell} px, to which tile and stride are rounded.")
+        before, known = project.manifest, project.scenes
+        _configure(project, preset, features, tile, stride)
         added = project.add_scenes(found)
         for scene in added if modality else ():
             project.change_scene(scene.name, modality=modality)
@@ -68,16 +59,16 @@ def index(
         try:
             report = with_progress(project.index(scheduler))
         except WeightsUnavailableError:
-            if before:  # What could be searched until now still can.
-                project.configure(manifest.features, manifest.tiling)
+            if known:  # What could be searched until now still can.
+                project.configure(before.features, before.tiling)
             raise
         say(*project.notes, *report.notes)
-        for name, problem in report.problems.items():
-            if paths and name not in (scene.name for scene in added):
-                say(problem)
-                continue
-            refused.append(problem)
-            if name not in before and not project.catalogue[name].stored:
+        # Only a scene that this command was asked for makes it fail.
+        asked = {scene.name for scene in added} if paths else set(known)
+        say(*(problem for name, problem in report.problems.items() if name not in asked))
+        refused += (problem for name, problem in report.problems.items() if name in asked)
+        for name in report.problems.keys() - known.keys():
+            if not project.catalogue[name].stored:
                 project.remove_scene(name)
         if refused:
             raise RetrievalError("\n".join(refused))
@@ -87,6 +78,27 @@ def index(
         ]
         lines += [f"{m.card.name}: {m.card.verdict}" for m in project.models if m.card.inputs]
         show(as_json, result, "\n".join(lines))
+
+
+def _configure(
+    project: "Project",
+    preset: str | None,
+    features: str | None,
+    tile: int | None,
+    stride: int | None,
+) -> None:
+    from rsretrieval_gui.engine.choices import find_preset
+
+    tiling = project.manifest.tiling
+    if preset:
+        features, tiling = features or find_preset(preset).features, find_preset(preset).tiling
+    if tile is not None or stride is not None:
+        tile = tiling.tile if tile is None else tile
+        tiling = Tiling(tile, max(8, tile // 2) if stride is None else stride)
+    project.configure(features, tiling)
+    cell = project.catalogue.extractor.cell
+    if tile is not None and (tiling.tile % cell or tiling.stride % cell):
+        say(f"These features come in cells of {cell} px, to which tile and stride are rounded.")
 
 
 def scenes(

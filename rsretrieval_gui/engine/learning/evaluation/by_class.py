@@ -20,7 +20,7 @@ from rsretrieval_gui.engine.learning.evaluation.gallery import (
     run_queries,
     shuffled,
 )
-from rsretrieval_gui.engine.learning.evaluation.tally import Report
+from rsretrieval_gui.engine.learning.evaluation.measures import Report
 from rsretrieval_gui.search.alignment import Alignment
 from rsretrieval_gui.search.transfer import TRANSFERS, ClassPatches, Crossing, Side, within
 

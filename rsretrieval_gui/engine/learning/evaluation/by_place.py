@@ -12,7 +12,7 @@ from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.engine.index.catalogue import Catalogue
 from rsretrieval_gui.engine.index.completing import IndexReport, store_missing
 from rsretrieval_gui.engine.learning.evaluation.gallery import Gallery, asking, run_queries
-from rsretrieval_gui.engine.learning.evaluation.tally import Report
+from rsretrieval_gui.engine.learning.evaluation.measures import Report
 from rsretrieval_gui.engine.sensors import aligning
 from rsretrieval_gui.engine.sensors.overlap import Overlap
 from rsretrieval_gui.imagery import Scene

@@ -21,7 +21,7 @@ from rsretrieval_gui.engine.learning.evaluation.gallery import (
     run_queries,
     shuffled,
 )
-from rsretrieval_gui.engine.learning.evaluation.tally import Report, Tally
+from rsretrieval_gui.engine.learning.evaluation.measures import Measures, Report
 from rsretrieval_gui.engine.query.trained_codes import TrainedCodes
 from rsretrieval_gui.search.feedback import Nearness
 from rsretrieval_gui.search.space import Centring
@@ -91,8 +91,8 @@ def score_codes(
     if leave_classes_out and (count := len(collection.classes)) >= 3:
         new = np.isin(labels, shuffled(count)[: max(1, count // 4)])
         ranking = yield from ranking_from(training & ~new)
-        tally = yield from _tally(collection, ranking, rows[~training & new], rows[training])
-        report["map_unseen_classes"] = tally.brief()["map"]
+        measures = yield from _tally(collection, ranking, rows[~training & new], rows[training])
+        report["map_unseen_classes"] = measures.brief()["map"]
     return report
 
 
@@ -114,10 +114,14 @@ def _ranking(codes: TrainedCodes, vectors: Floats, method: Method, rerank: int) 
     return rank
 
 
-def _tally(collection: Collection, ranking: Ranking, queries: Ints, gallery: Ints) -> Steps[Tally]:
-    tally, labels, places = Tally(collection.classes), collection.labels, collection.places
+def _tally(
+    collection: Collection, ranking: Ranking, queries: Ints, gallery: Ints
+) -> Steps[Measures]:
+    measures, labels, places = Measures(collection.classes), collection.labels, collection.places
     gallery = gallery[shuffled(len(gallery))]
     for done, query in enumerate(queries.tolist()):
-        tally.add(labels[query], labels[ranking(query, gallery[places[gallery] != places[query]])])
+        measures.add(
+            labels[query], labels[ranking(query, gallery[places[gallery] != places[query]])]
+        )
         yield Progress("Searching", done, len(queries))
-    return tally
+    return measures

@@ -8,7 +8,7 @@ import numpy as np
 from rsretrieval_gui.core.arrays import Floats, Ints
 from rsretrieval_gui.core.query import Method
 from rsretrieval_gui.core.steps import Progress, Steps
-from rsretrieval_gui.engine.learning.evaluation.tally import Report, Tally
+from rsretrieval_gui.engine.learning.evaluation.measures import Measures, Report
 from rsretrieval_gui.search.feedback import FEEDBACK, Evidence
 from rsretrieval_gui.search.ranking import Ranker
 
@@ -43,7 +43,7 @@ def run_queries(
     vectors, labels, row_of = gallery.vectors[order], gallery.labels[order], np.argsort(order)
     if rounds:
         asks = [asks[number] for number in shuffled(len(asks))[:FEEDBACK_QUERIES]]
-    feedback, tally, found = FEEDBACK[method.feedback], Tally(gallery.classes), 0
+    feedback, measures, found = FEEDBACK[method.feedback], Measures(gallery.classes), 0
     for done, ask in enumerate(asks):
         free, marked = np.ones(len(labels), bool), np.zeros(len(labels), bool)
         if ask.own is not None:
@@ -56,10 +56,10 @@ def run_queries(
             ranked, _ = ranker.rank(vectors, lambda rows, free=free: rows[free[rows]])  # type: ignore[misc]
             if turn < rounds:
                 marked[ranked[:MARKS_PER_ROUND]], free[ranked[:MARKS_PER_ROUND]] = True, False
-        tally.add(ask.label, labels[ranked])
+        measures.add(ask.label, labels[ranked])
         found += int((marked & right).sum())
         yield Progress("Searching", done, len(asks))
-    return tally.report() | ({"found": found / len(asks)} if rounds else {})
+    return measures.report() | ({"found": found / len(asks)} if rounds else {})
 
 
 def own_queries(gallery: Gallery) -> list[Ask]:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.files import writing
-from rsretrieval_gui.engine.learning.evaluation.tally import Report
+from rsretrieval_gui.engine.learning.evaluation.measures import Report
 
 SWEEPS = {"bits": "code length", "train_share": "training share"}
 

@@ -28,7 +28,7 @@ from rsretrieval_gui.engine.learning.evaluation.gallery import (
     own_queries,
     run_queries,
 )
-from rsretrieval_gui.engine.learning.evaluation.tally import Report
+from rsretrieval_gui.engine.learning.evaluation.measures import Report
 from rsretrieval_gui.features.device import Device, choose_device
 from rsretrieval_gui.features.extractor import DEFAULT_EXTRACTOR, EXTRACTORS
 from rsretrieval_gui.features.trainable import TRAINABLES, Pictures, Trainable

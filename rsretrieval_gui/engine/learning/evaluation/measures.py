@@ -12,7 +12,7 @@ Report = dict[str, Any]
 """Plain JSON values."""
 
 
-class Tally:
+class Measures:
     def __init__(self, classes: tuple[str, ...]) -> None:
         self._classes = classes
         self._confusion = np.zeros((len(classes),) * 2, int)
