@@ -59,7 +59,7 @@ class Loader:
         if not (project := self._open(home_for(scene), create=True)).scenes:
             return []
         return [
-            f"Reopened your project {project.path.name}, which already holds {scene.name}. "
+            f"Reopened your project {project.path.name}, since it holds this imagery. "
             "To start afresh, use File > New project."
         ]
 

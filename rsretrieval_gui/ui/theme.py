@@ -6,7 +6,7 @@ from importlib.resources import files
 import qtawesome
 from PySide6.QtCore import QSettings, Qt
 from PySide6.QtGui import QColor, QIcon, QPalette
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QWidget
 
 RESOURCES = files("rsretrieval_gui") / "resources"
 
@@ -44,7 +44,7 @@ def chosen_theme() -> str:
     return str(QSettings().value("theme", "System"))
 
 
-def apply_theme(name: str) -> None:
+def apply_theme(name: str, window: QWidget) -> None:
     """`name` is System, Light or Dark."""
     application = QApplication.instance()
     assert isinstance(application, QApplication)
@@ -56,9 +56,10 @@ def apply_theme(name: str) -> None:
             palette.setColor(role, QColor(colours[dark]))
     for role in (_Role.Text, _Role.WindowText, _Role.ButtonText):
         palette.setColor(QPalette.ColorGroup.Disabled, role, QColor("#858b95"))
-    if not application.styleSheet():  # Only once: it restyles every widget.
+    if not window.styleSheet():  # Only once: it restyles every widget.
         application.setStyle("Fusion")
     application.setPalette(palette)
-    application.setStyleSheet((RESOURCES / "style.qss").read_text(encoding="utf-8"))
+    # On the application, the sheet would restyle a widget again for each of its ancestors.
+    window.setStyleSheet((RESOURCES / "style.qss").read_text(encoding="utf-8"))
     qtawesome.reset_cache()
     icon.cache_clear()

@@ -34,8 +34,8 @@ FRAME = QSize(16, 48)
 
 class MainWindow(QMainWindow):
     def __init__(self) -> None:
-        apply_theme(chosen_theme())
         super().__init__()
+        apply_theme(chosen_theme(), self)
         dressed(self, acceptDrops=True)
         session = self.session = Session(self)
         history = session.history
@@ -93,7 +93,7 @@ class MainWindow(QMainWindow):
 
     def set_theme(self, name: str) -> None:
         QSettings().setValue("theme", name)
-        apply_theme(name)
+        apply_theme(name, self)
         for action in self.findChildren(Action):
             action.recolour()
 

@@ -51,15 +51,16 @@ class Decorator:
         """A relevant hit has a tick, and a wrong one is crossed out."""
         painter, rect = self.painter, self.to_screen.mapRect(QRectF(*box))
         colour = theme.MARKS[mark] if mark else theme.HIT
-        painter.setOpacity(1 if mark else fade(rank))
+        text = f"{rank} {theme.GLYPHS[mark]}" if mark else str(rank)
+        strong = mark or rank <= STRONG_HITS
+        roomy = rect.width() > 2 * painter.fontMetrics().horizontalAdvance(text) + 12
+        painter.setOpacity(1 if strong else max(fade(rank), 0.5 * roomy))
         self.outline(box.corners, colour)
         if mark == "wrong":
             self.outline(box.corners[0::2], colour)
             self.outline(box.corners[1::2], colour)
         painter.setOpacity(1)
-        text = f"{rank} {theme.GLYPHS[mark]}" if mark else str(rank)
-        strong = mark or rank <= STRONG_HITS
-        if rect.width() > 2 * painter.fontMetrics().horizontalAdvance(text) + 12:
+        if roomy:
             tag(painter, rect.topLeft(), text, colour if strong else SHADE)
         elif strong:
             self._tag_above(rect, text, colour)

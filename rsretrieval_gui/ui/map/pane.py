@@ -187,10 +187,10 @@ class Pane(QWidget):
         draw.grips(self.canvas.editable)
 
     def _draw_hits(self, draw: Decorator, scene: Scene, hits: list[tuple[int, Tile]]) -> None:
-        if (hit := self._hits.current) and hit.tile.scene == scene.name:
-            draw.outline(hit.tile.box.padded(2).corners, WHITE, width=3)
         for rank, tile in reversed(hits):
             draw.hit(tile.box, rank, self._session.work.query.mark_of(tile))
+        if (hit := self._hits.current) and hit.tile.scene == scene.name:
+            draw.outline(hit.tile.box.padded(2).corners, WHITE, width=3)
 
     def _draw_query(self, draw: Decorator, scene: Scene, query: Query) -> None:
         for example in query.patches:

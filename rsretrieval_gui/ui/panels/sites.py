@@ -53,7 +53,8 @@ class SitesPanel(QWidget):
         self._scored: _Scored | None = None
         self._plot = plot("score")
         self._plot.hideAxis("left")
-        self._line = pg.InfiniteLine(movable=True, pen=pg.mkPen(theme.THRESHOLD, width=2))
+        pen = pg.mkPen(theme.THRESHOLD, width=2 * self.devicePixelRatioF())
+        self._line = pg.InfiniteLine(movable=True, pen=pen)
         self.slider = dressed(QSlider(Qt.Orientation.Horizontal), maximum=NOTCHES, pageStep=25)
         self.slider.setToolTip("Ground that scores at least this is a site")
         self.summary, self.estimate = label(style="strong"), label(style="hint")
