@@ -79,8 +79,8 @@ def score_codes(
     started = time.perf_counter()
     ranking = yield from ranking_from(training)
     seconds = time.perf_counter() - started
-    report = (yield from _tally(collection, ranking, rows[~training], rows[training])).report()
-    unseen = yield from _tally(collection, ranking, rows[~training], rows[~training])
+    report = (yield from _measured(collection, ranking, rows[~training], rows[training])).report()
+    unseen = yield from _measured(collection, ranking, rows[~training], rows[~training])
     plain = yield from score_features(collection, catalogue, vectors, training, method)
     report |= {
         "map_unseen_gallery": unseen.brief()["map"],
@@ -91,7 +91,7 @@ def score_codes(
     if leave_classes_out and (count := len(collection.classes)) >= 3:
         new = np.isin(labels, shuffled(count)[: max(1, count // 4)])
         ranking = yield from ranking_from(training & ~new)
-        measures = yield from _tally(collection, ranking, rows[~training & new], rows[training])
+        measures = yield from _measured(collection, ranking, rows[~training & new], rows[training])
         report["map_unseen_classes"] = measures.brief()["map"]
     return report
 
@@ -114,7 +114,7 @@ def _ranking(codes: TrainedCodes, vectors: Floats, method: Method, rerank: int) 
     return rank
 
 
-def _tally(
+def _measured(
     collection: Collection, ranking: Ranking, queries: Ints, gallery: Ints
 ) -> Steps[Measures]:
     measures, labels, places = Measures(collection.classes), collection.labels, collection.places
