@@ -14,9 +14,6 @@ from rsretrieval_gui.ui.layers import Layers, Threshold
 from rsretrieval_gui.ui.map.maps import Maps
 from rsretrieval_gui.ui.session import Session
 
-SCALE = "Threshold for "
-"""Begins the entry among the view's switches that says which scale the threshold was set on."""
-
 
 class ViewKeeper(QObject):
     """A view that can't be saved or read is not worth a message."""
@@ -35,7 +32,7 @@ class ViewKeeper(QObject):
             on = tuple(name for name, action in self._switches.items() if action.isChecked())
             view = View(self._maps.places(), on)
             if (chosen := self._layers.threshold) and chosen.query == project.work.query:
-                view = View(view.panes, (*on, SCALE + chosen.scale), chosen.value)
+                view = View(view.panes, on, chosen.value, chosen.scale)
             self._session.save(partial(_write, project, view))
         for action in self._switches.values():
             action.setChecked(False)
@@ -45,8 +42,8 @@ class ViewKeeper(QObject):
             project = self._session.project
             if project and (view := project.folder.read(View)).panes:
                 if view.threshold is not None:
-                    scale = "".join(name.partition(SCALE)[2] for name in view.switches)
-                    self._layers.threshold = Threshold(project.work.query, view.threshold, scale)
+                    query = project.work.query
+                    self._layers.threshold = Threshold(query, view.threshold, view.scale)
                 for name, action in self._switches.items():
                     action.setChecked(name in view.switches)
                 self._maps.go_back_to(view.panes)

@@ -5,7 +5,9 @@ from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from rsretrieval_gui.core.shapes import Tile
+from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.engine.answers.surfaces import fwm_map, match_maps, network_layers
+from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.ui.hits.model import Hits
 from rsretrieval_gui.ui.layers import Layers, OpacitySlider, Wash
 from rsretrieval_gui.ui.painting import colour_bar
@@ -85,7 +87,7 @@ class Heatmaps(QWidget):
         if results and self.toggle.isChecked() and self.kind.value == "match":
             tiles = [hit.tile for hit in self._hits.rows]
             self._session.jobs.run(
-                lambda _: {tile: Wash.of(s) for tile, s in match_maps(results, tiles).items()},
+                lambda _: _washes(results, tiles),
                 self._show,
                 urgent=True,
                 purpose="heat",
@@ -93,6 +95,15 @@ class Heatmaps(QWidget):
 
     def _show(self, heat: dict[Tile, Wash]) -> None:
         self._layers.set(heat=heat)
+
+
+def _washes(results: Results, tiles: list[Tile]) -> Steps[dict[Tile, Wash]]:
+    """A tile at a step, so that the next search can overtake them."""
+    washes: dict[Tile, Wash] = {}
+    for done, tile in enumerate(tiles):
+        washes |= {tile: Wash.of(found) for found in match_maps(results, [tile]).values()}
+        yield Progress("Making heatmaps", done, len(tiles))
+    return washes
 
 
 class _Bar(QWidget):
