@@ -10,7 +10,7 @@ import sys
 import zipfile
 from pathlib import Path
 
-from checkout import CONSTRAINTS, RESOURCES, ROOT, WEIGHTS, WHEELS, plugins, run, say
+from checkout import CONSTRAINTS, RESOURCES, ROOT, WEIGHTS, WHEELS, packages, run, say
 from launch import PYTHON, set_up
 
 COPY_WEIGHTS = """
@@ -31,8 +31,7 @@ def bundle(folder: Path, torch: str) -> None:
     index = (
         [] if torch == "pypi" else [f"--extra-index-url=https://download.pytorch.org/whl/{torch}"]
     )
-    wanted: list[str | Path] = [ROOT, *plugins(), "uv"]
-    run(PYTHON, "-m", "pip", "wheel", "-w", wheels, "-c", CONSTRAINTS, *index, *wanted)
+    run(PYTHON, "-m", "pip", "wheel", "-w", wheels, "-c", CONSTRAINTS, *index, *packages(), "uv")
     _unpack_uv(next(wheels.glob("uv-*.whl")), folder)
 
     for part in (ROOT / "installers", RESOURCES):

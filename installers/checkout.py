@@ -16,6 +16,11 @@ def plugins() -> list[Path]:
     return sorted(file.parent for file in ROOT.glob("plugins/*/pyproject.toml"))
 
 
+def packages() -> list[str | Path]:
+    """What an analyst gets, named from the root. It is complete, since that install has no pip."""
+    return [".[cluster]", *plugins()]
+
+
 def program(environment: Path, name: str) -> Path:
     """Where a virtual environment keeps the command `name`."""
     return environment / (f"Scripts/{name}.exe" if sys.platform == "win32" else f"bin/{name}")

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import menu
 import qt_libraries
-from checkout import CONSTRAINTS, ROOT, WEIGHTS, WHEELS, plugins, program, run, say
+from checkout import CONSTRAINTS, WEIGHTS, WHEELS, packages, program, run, say
 
 
 def install(uv: str, torch: str) -> None:
@@ -40,7 +40,7 @@ def _install_packages(uv_install: list[str | Path], torch: str) -> None:
         run(*command, "--no-index", *sorted(WHEELS.glob("*.whl")))
         return
     # By name, from the root: uv splits this option's value at spaces.
-    command += ["--constraints", CONSTRAINTS.name, ROOT, *plugins()]
+    command += ["--constraints", CONSTRAINTS.name, *packages()]
     if torch != "pypi":
         try:
             run(*command, "--torch-backend", torch)
