@@ -10,7 +10,7 @@ from benchmarks.inputs import real, scratch
 from rsretrieval_gui.core.arrays import Floats
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.core.steps import run
-from rsretrieval_gui.engine.index.shortlist import build_codes
+from rsretrieval_gui.engine.index.codebook import build_codes
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.imagery import Georef, Scene
 from rsretrieval_gui.search.pooling import Piece

@@ -116,7 +116,7 @@ def _same(one: Hit, other: Hit) -> bool:
 @contextmanager
 def _from_shards_alone(project: Project) -> Iterator[None]:
     features = project.folder.features
-    paths = [*features.glob("*/codebook-*"), *features.glob("*/*/overviews-*")]
+    paths = [*features.glob("*/codebook-*"), *features.glob("*/*/overviews.h5")]
     moved = {path: path.rename(path.with_name("aside")) for path in paths}
     yield
     for path, aside in moved.items():

@@ -40,12 +40,11 @@ def index(
     from rsretrieval_gui.engine.project import Project
     from rsretrieval_gui.imagery import discover
 
-    found, skipped = discover(paths or ())
-    if paths and not found:
-        raise RetrievalError("\n".join(skipped))
     # What a folder holds besides imagery is only noted. A file that was named must open.
-    named = [Path(path).name for path in paths or () if not Path(path).is_dir()]
-    refused = [message for message in skipped if any(name in message for name in named)]
+    named, refused = discover([path for path in paths or () if not Path(path).is_dir()])
+    held, skipped = discover([path for path in paths or () if Path(path).is_dir()])
+    if not (found := named + held) and paths:
+        raise RetrievalError("\n".join(refused + skipped))
     with Project(project_path, create=bool(found), device=device) as project:
         if device:
             project.device()
@@ -55,7 +54,7 @@ def index(
         for scene in added if modality else ():
             project.change_scene(scene.name, modality=modality)
         say(*(f"{scene.name}: {note}" for scene in added for note in scene.notes))
-        say(*(message for message in skipped if message not in refused))
+        say(*skipped)
         try:
             report = with_progress(project.index(scheduler))
         except WeightsUnavailableError:

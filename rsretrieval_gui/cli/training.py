@@ -76,6 +76,8 @@ def train(
     if sum(map(bool, (codes, features, transfer))) != 1:
         raise RetrievalError("Say what to train with one of --codes, --features and --transfer.")
     chosen = parse_settings(settings) | ({} if bits is None else {"bits": str(bits)})
+    if transfer and (chosen or folder):
+        raise RetrievalError("--bits, --set and --folder are for --codes and --features.")
     with Project(project_path, device=device) as project:
         if offset:
             first, second = (project.scene(name).name for name in offset[:2])

@@ -6,7 +6,7 @@ import torch
 from rsretrieval_gui.codes.hamming import Codes
 from rsretrieval_gui.core.arrays import Ints
 
-CHUNK = 1 << 22
+CHUNK = 1 << 20
 """Codes compared at once, which bounds the temporary memory."""
 
 

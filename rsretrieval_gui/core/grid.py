@@ -123,6 +123,11 @@ class Lattice(NamedTuple):
     def size(self) -> int:
         return len(self.cols) * len(self.rows)
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Its windows' size and steps, which tell two whole lattices of a scene apart."""
+        return self.width, self.height, *self.cols[:2], *self.rows[:2]
+
     def windows(self, numbers: Ints | None = None) -> Ints:
         rows, cols = np.divmod(
             np.arange(self.size) if numbers is None else numbers, max(1, len(self.cols))

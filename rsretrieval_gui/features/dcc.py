@@ -43,9 +43,9 @@ class Dcc(Trainable, frozen=True, kw_only=True):
     def extractor(self, learned: Arrays, tiling: Tiling) -> Tilewise:
         def describer(device: Device) -> Steps[Describer]:
             yield Progress("Loading the network", 0, 0)
-            from rsretrieval_gui.features.dcc_network import Coder, Network
+            from rsretrieval_gui.features.dcc_network import Coder, DccNetwork
 
-            return Coder(Network.of(self.trunk, self.width, learned), device)
+            return Coder(DccNetwork.of(self.trunk, self.width, learned), device)
 
         name = f"dcc-{self.trunk}-{self.size}-{digest(learned)}"
         return Tilewise(tiling, name, self.width, self.side, describer)

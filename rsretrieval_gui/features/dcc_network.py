@@ -38,7 +38,7 @@ DESIGNS = {
 }
 
 
-class Network(nn.Module):
+class DccNetwork(nn.Module):
     """(n, 3, row, col) bytes to (n, width) codes. It starts with random weights."""
 
     mean: Tensor
@@ -82,9 +82,9 @@ class Network(nn.Module):
 
 
 class Coder:
-    """A copy of a `Network`, set up for inference."""
+    """A copy of a `DccNetwork`, set up for inference."""
 
-    def __init__(self, network: Network, device: Device) -> None:
+    def __init__(self, network: DccNetwork, device: Device) -> None:
         self.network = deepcopy(network).eval()
         fold_batch_norm(self.network)
         self.network.requires_grad_(False).to(  # type: ignore[call-overload]

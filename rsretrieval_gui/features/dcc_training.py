@@ -11,7 +11,7 @@ from torch.nn import functional
 from rsretrieval_gui.core.arrays import Arrays, Bytes, Floats, Ints
 from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.features.dcc import Dcc
-from rsretrieval_gui.features.dcc_network import DESIGNS, Coder, Network
+from rsretrieval_gui.features.dcc_network import DESIGNS, Coder, DccNetwork
 from rsretrieval_gui.features.descent import descend, seeded
 from rsretrieval_gui.features.device import Device, in_batches
 from rsretrieval_gui.features.trainable import Pictures
@@ -26,7 +26,7 @@ FROZEN_BATCH, PIXEL_BATCH = 128, 16
 def train(settings: Dcc, pictures: Pictures, device: Device) -> Steps[Arrays]:
     design = DESIGNS[settings.trunk]
     with seeded():
-        network = Network(settings.trunk, settings.width)
+        network = DccNetwork(settings.trunk, settings.width)
         classifier = nn.Linear(settings.width, int(pictures.labels.max()) + 1)
     if settings.mode != "scratch":
         state = yield from _pretrained(design.weights)

@@ -63,6 +63,7 @@ def choose_device(name: str | None = None) -> Device:
     """The device called `name`, or else the fastest one that works."""
     import torch
 
+    name = "cpu" if str(name).startswith("cpu:") else name
     if name not in (None, "auto", "cpu"):
         return _gpu(str(name))
     note = ""

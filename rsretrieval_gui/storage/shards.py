@@ -25,6 +25,9 @@ MAPPED_BYTES = 1 << 30
 """Pages that were read through a map count as this process's memory until it is closed."""
 
 
+_verdicts: dict[tuple[Path, object], bool] = {}
+
+
 class DamagedShardError(RetrievalError):
     def __init__(self, path: Path) -> None:
         super().__init__(f"{path} is damaged.")
@@ -44,16 +47,9 @@ def write_shard(path: Path, arrays: Arrays) -> None:
         for name, array in arrays.items():
             file[name] = array
             file[name].attrs["crc32"] = zlib.crc32(np.ascontiguousarray(array).data)
+    close_shards()
     with writing(path, parents=True) as draft:
         draft.write_bytes(image.getbuffer())
-
-
-def replace_shards(pattern: str, path: Path, arrays: Arrays) -> None:
-    """Write `path`, in place of the files beside it that match `pattern`."""
-    close_shards()
-    for stale in list(path.parent.glob(pattern)):
-        stale.unlink()
-    write_shard(path, arrays)
 
 
 def is_whole(path: Path) -> bool:
@@ -67,11 +63,16 @@ def is_whole(path: Path) -> bool:
 
 
 def read_shard(path: Path, *, verify: bool = False) -> Arrays:
-    """The arrays, mapped read-only. With `verify`, every byte is checked too."""
+    """The arrays, mapped read-only.
+
+    With `verify`, every byte is checked too, once. A file that has failed is refused from then on.
+    """
     with _reading(path) as version:
         arrays = _mapped(path, version)
-        datasets = _datasets(path, version) if verify else {}
-    if any(zlib.crc32(arrays[name].data) != dataset.checksum for name, dataset in datasets.items()):
+        if verify and (path, version) not in _verdicts:
+            sums = {name: dataset.checksum for name, dataset in _datasets(path, version).items()}
+            _verdicts[path, version] = all(zlib.crc32(arrays[n].data) == sums[n] for n in sums)
+    if not _verdicts.get((path, version), True):
         raise DamagedShardError(path)
     return arrays
 

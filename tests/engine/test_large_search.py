@@ -5,14 +5,14 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from rsretrieval_gui.api import Box, Method, Patch, Query, Scope, run
-from rsretrieval_gui.engine.index import layout, overviews, shortlist
+from rsretrieval_gui.api import Box, Method, Patch, Query, Scope, Tiling, run
+from rsretrieval_gui.engine.index import codebook, layout, overviews
 from rsretrieval_gui.engine.query import candidates
 
 
 @pytest.fixture(autouse=True)
 def all_is_large(default_project, monkeypatch):
-    for module in (shortlist, candidates):
+    for module in (codebook, candidates):
         monkeypatch.setattr(module, "EXACT_TILES", 10)
 
 
@@ -29,33 +29,33 @@ def boxes(results):
     return {hit.tile.box for hit in results.hits}
 
 
+def spy_on_scoring(monkeypatch):
+    counts, scored = [], candidates._scored
+    monkeypatch.setattr(candidates, "_scored", lambda *a: counts.append(len(a[1])) or scored(*a))
+    return counts
+
+
 def test_the_shortlist_agrees_with_exact_search(default_project, copy_of, query_for, monkeypatch):
+    monkeypatch.setattr(candidates, "READ_BUDGET", 1)  # Lists are then nine times `top`.
     project, method = copy_of(default_project), Method(feedback="average")
     queries = [
-        query_for(name, target=target, side=side, top=5, method=method)
+        query_for(name, target=target, side=side, top=10, method=method)
         for name in ("industry", "suburb", "forest")
         for target, side in (("optical", 64), ("optical", 128), ("sar", 128), ("optical", 192))
     ]
     wide = Patch.from_box("simulated_optical", (256, 1280, 380, 100))
     scope = Scope(scenes=(wide.scene,))
-    queries.append(Query(patches=(wide,), top=5, method=method, scope=scope))
+    queries.append(Query(patches=(wide,), top=10, method=method, scope=scope))
     exact = [boxes(project.search(query)) for query in queries]
     run(project.index())
-    lengths = []
-
-    def short(codebook, lattices, probes, _, device):
-        count = min(300, *(lattice.size // 3 for lattice in lattices.values()))
-        listed = shortlist.shortlist(codebook, lattices, probes, count, device)
-        lengths.extend(len(windows) / lattices[index].size for index, windows in listed.items())
-        return listed
-
-    monkeypatch.setattr(candidates, "shortlist", short)
-    found = [boxes(project.search(query)) for query in queries]
-    assert len(lengths) == len(queries) and max(lengths) < 0.75
-    assert np.mean([len(a & b) / 5 for a, b in zip(exact, found, strict=True)]) >= 0.9
+    scored = spy_on_scoring(monkeypatch)
+    found = [project.search(query) for query in queries]
+    assert sum(scored) < sum(results.searched for results in found) / 3
+    found = map(boxes, found)
+    assert np.mean([len(a & b) / 10 for a, b in zip(exact, found, strict=True)]) >= 0.9
 
 
-@pytest.mark.parametrize("factor", [4, 12])
+@pytest.mark.parametrize("factor", [3, 9])
 def test_an_overview_pools_as_the_map_does(ragged, factor):
     windows = ragged.lattice((3 * factor, 2 * factor), factor).windows()
     expected = ragged.vectors(windows)
@@ -83,15 +83,48 @@ def test_hits_are_within_a_fifth_of_the_drawn_size(default_project, width, heigh
         assert box[2:] == pytest.approx((width, height), rel=0.2, abs=16)
 
 
-@pytest.mark.parametrize("pattern", ["overviews-*", "codes-*"])
-def test_a_damaged_file_changes_no_hit_and_is_rebuilt(default_project, copy_of, query_for, pattern):
+@pytest.mark.parametrize("pattern", ["overviews.h5", "codes-*"])
+@pytest.mark.parametrize("cut_short", [True, False])
+def test_a_damaged_file_changes_no_hit_and_is_rebuilt(
+    default_project, copy_of, query_for, pattern, cut_short
+):
     run((project := copy_of(default_project)).index())
-    query = query_for("industry", side=192)
-    expected = boxes(project.search(query))
+    query = query_for("industry", side=192, method=Method(feedback="average"))
+    expected = boxes(default_project.search(query))
     (path,) = project.catalogue["simulated_optical"].folder.glob(pattern)
     whole = path.read_bytes()
     path.unlink()
-    path.write_bytes(whole[:3000])
+    path.write_bytes(whole[:3000] if cut_short else whole[:9000].ljust(len(whole), b"\x33"))
     assert boxes(project.search(query)) == expected
     run(project.index())
-    assert path.stat().st_size == len(whole)
+    assert path.read_bytes() == whole
+
+
+@pytest.mark.parametrize(
+    "limits",
+    [
+        {"scope": Scope(area=Patch.from_box("simulated_optical", (1100, 0, 948, 2048)))},
+        {"side": 32},
+    ],
+)
+def test_what_codes_cant_serve_is_scored_in_full(default_project, copy_of, query_for, limits):
+    run((project := copy_of(default_project)).index())
+    query = query_for("industry", method=Method(feedback="average"), **limits)
+    assert boxes(project.search(query)) == boxes(default_project.search(query))
+
+
+@pytest.mark.parametrize(
+    "tiling", [Tiling(160, 80), Tiling(192, 96), Tiling(256, 128), Tiling(192, 32)]
+)
+def test_whole_tiles_are_the_tilings_own(default_project, copy_of, query_for, tiling):
+    (project := copy_of(default_project)).configure(tiling=tiling)
+    run(project.index())
+    results = project.search(query_for("suburb", method=Method(whole_tiles=True)))
+    assert {box[2:] for box in boxes(results)} == {(tiling.tile,) * 2}
+    assert results.searched == project.catalogue["simulated_optical"].tile_count
+
+
+def test_a_scene_of_next_to_no_data_is_indexed(new_project, write_scene, pixels, tint):
+    data = pixels["optical"][:, :700, :700].clip(1)
+    data[:, 40:] = 0
+    assert not new_project(write_scene("s", data, nodata=0), features=tint).catalogue["s"].missing

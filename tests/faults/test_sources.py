@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import pytest
 from huggingface_hub import constants
 
@@ -118,3 +119,9 @@ def test_weights_are_taken_from_a_folder(weights, offline, scene, cli, tmp_path)
     cli.text("weights", folder)
     shutil.rmtree(folder)
     assert cli("index", tmp_path / "project")["tiles"] == 25
+
+
+def test_features_that_overflow_are_not_stored(new_project, write_scene, pixels, tint, monkeypatch):
+    monkeypatch.setattr("faults.tint.Tint.maps", lambda _, b: np.full((len(b), 2, 2, 12), np.nan))
+    with pytest.raises(RetrievalError, match="features of s overflowed on"):
+        new_project(write_scene("s", pixels["optical"][:, :64, :64]), features=tint)

@@ -15,7 +15,7 @@ from rsretrieval_gui.core.grid import Tiling
 from rsretrieval_gui.core.steps import run
 from rsretrieval_gui.features.autoencoder import Autoencoder, hidden, squashed, whitened
 from rsretrieval_gui.features.dcc import Dcc
-from rsretrieval_gui.features.dcc_network import Network
+from rsretrieval_gui.features.dcc_network import DccNetwork
 from rsretrieval_gui.features.descent import descend
 from rsretrieval_gui.features.device import Device, choose_device
 from rsretrieval_gui.features.trainable import TRAINABLES, Pictures, digest
@@ -107,7 +107,7 @@ def test_alexnet_learns_from_scratch():
 def test_dccs_fwm_is_the_chain_rule_through_its_head():
     method = Dcc(trunk="resnet18", mode="scratch", size=64, steps=1)
     learned, _, model = trained(method)
-    chip, network = textures(64, 1).rgb[:1], Network.of("resnet18", 64, learned).eval()
+    chip, network = textures(64, 1).rgb[:1], DccNetwork.of("resnet18", 64, learned).eval()
     maps = (
         network.trunk((torch.from_numpy(chip) - network.mean) / network.spread)[0].detach().numpy()
     )
@@ -140,7 +140,7 @@ def test_missing_alexnet_weights_say_where_to_put_them(torch_cache):
         trained(method)
     assert str(torch_cache) in str(error.value)
 
-    state = Network("alexnet", 64).trunk.state_dict()
+    state = DccNetwork("alexnet", 64).trunk.state_dict()
     torch.save(state, torch_cache / AlexNet_Weights.IMAGENET1K_V1.url.rpartition("/")[2])
     learned, _, _ = trained(method)
     np.testing.assert_array_equal(learned["trunk.features.0.weight"], state["features.0.weight"])

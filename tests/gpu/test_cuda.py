@@ -10,25 +10,39 @@ from rsretrieval_gui.codes.hamming_gpu import ResidentCodes
 from rsretrieval_gui.core.arrays import unit
 from rsretrieval_gui.core.grid import Tiling
 from rsretrieval_gui.core.steps import run
-from rsretrieval_gui.features.device import Device, choose_device, in_batches
+from rsretrieval_gui.features.device import Device, choose_device, in_batches, lanes
 from rsretrieval_gui.features.gabor import Gabor
 from rsretrieval_gui.features.pretrained import mobilenet
 
-TOLERANCE = 0.995
-"""The least cosine between a tile's vectors from the two devices."""
+TOLERANCE = 0.98
+"""The least cosine between a tile's centred vectors from the two devices."""
+CARD = "cuda" if torch.cuda.is_available() else "cpu"
 
 
-@unittest.skipUnless(torch.cuda.is_available(), "needs a CUDA card")
+def pictures(side):
+    """Noise of a different grain, contrast and tint in each."""
+    random, made = np.random.default_rng(0), []
+    for grain in (1, 2, 4, 8, 16, 32):
+        noise = random.random((1, side // grain, side // grain)).repeat(grain, 1).repeat(grain, 2)
+        made.append(noise * random.uniform(60, 150) + random.uniform(0, 100, (3, 1, 1)))
+    return np.array(made, np.uint8)
+
+
 class AgreesWithTheCpu(unittest.TestCase):
+    """With no card, it is the processor's fastest precision that is compared."""
+
     def check(self, extractor):
-        side = 192 + 2 * extractor.halo * extractor.cell
-        coarse = np.random.default_rng(0).integers(256, size=(6, 3, side // 4, side // 4))
-        blocks = coarse.astype(np.uint8).repeat(4, 2).repeat(4, 3)
-        on_card, exact = (
-            in_batches(run(extractor.load(device)).maps, blocks, device).mean((1, 2), dtype=float)
-            for device in (choose_device("cuda"), Device("cpu", "float32"))
-        )
-        self.assertGreater((unit(on_card) * unit(exact)).sum(1).min(), TOLERANCE)
+        blocks = pictures(192 + 2 * extractor.halo * extractor.cell)
+        card, cpu = choose_device(CARD), Device("cpu", "float32")
+        fast, exact = (run(extractor.load(device)) for device in (card, cpu))
+        with lanes(card) as (pool, _):
+            maps = np.vstack(list(pool.map(fast.maps, blocks[:, None])))
+        for mine, theirs in (
+            (maps.mean((1, 2), dtype=float), exact.maps(blocks).mean((1, 2), dtype=float)),
+            (in_batches(fast.pooled, pictures(128), card), exact.pooled(pictures(128))),
+        ):
+            centred = (unit(vectors - theirs.mean(0)) for vectors in (mine, theirs))
+            self.assertGreater(np.multiply(*centred).sum(1).min(), TOLERANCE)
 
     def test_gabor(self):
         self.check(Gabor(Tiling()))
@@ -43,6 +57,6 @@ class AgreesWithTheCpu(unittest.TestCase):
 class TheScanInTorch(unittest.TestCase):
     def test_it_gives_the_answers_of_the_scan_on_the_processor(self):
         codes = np.random.default_rng(0).integers(2**64, size=(5000, 4), dtype=np.uint64)
-        resident = ResidentCodes(codes, "cuda" if torch.cuda.is_available() else "cpu")
+        resident = ResidentCodes(codes, CARD)
         for k in (1, 100, 6000):
             np.testing.assert_equal(resident.nearest(codes[:3], k), nearest(codes, codes[:3], k))

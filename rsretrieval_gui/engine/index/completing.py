@@ -11,9 +11,9 @@ from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.engine.index.catalogue import Catalogue
 from rsretrieval_gui.engine.index.cluster import extract_on_cluster
+from rsretrieval_gui.engine.index.codebook import build_codes
 from rsretrieval_gui.engine.index.indexing import Extraction, Task, extract_here
 from rsretrieval_gui.engine.index.scene_index import SceneIndex
-from rsretrieval_gui.engine.index.shortlist import build_codes
 
 
 @dataclass

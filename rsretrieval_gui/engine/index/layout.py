@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rsretrieval_gui.core.arrays import Bytes, Floats, Pixels
+from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.grid import Grid
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.features.device import Device, in_batches
@@ -122,8 +123,13 @@ class Layout:
 
     def extract(self, batch: list[Picture], model: Model, device: Device) -> Iterator[Piece]:
         maps = self._cells(model, np.stack([picture.rgb for picture in batch]), device)
+        maps = np.ascontiguousarray(maps, np.float16)
+        # All of the exponent's bits. `np.isfinite` is slow on float16.
+        if (maps.view(np.uint16) & 0x7C00).max() == 0x7C00:
+            raise RetrievalError(
+                f"The features of {self.scene.name} overflowed on {device}. Try another device."
+            )
         for picture, cells in zip(batch, maps, strict=True):
-            cells = np.ascontiguousarray(cells, np.float16)
             yield Piece(picture.window, cells, picture.valid, picture.white)
 
 

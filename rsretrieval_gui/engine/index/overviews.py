@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from rsretrieval_gui.core.arrays import Arrays, Floats, Ints
-from rsretrieval_gui.core.grid import Grid
+from rsretrieval_gui.core.grid import Grid, Lattice
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.engine.index.scene_index import SceneIndex, chunks
@@ -21,23 +21,34 @@ from rsretrieval_gui.storage.shards import (
     close_shards,
     is_whole,
     read_shard,
-    replace_shards,
+    write_shard,
 )
+
+FACTORS = {3: 5, 9: 27, 27: 81}
+"""Each with the side of the least square window that it serves."""
 
 
 def factor_for(index: SceneIndex, size: tuple[float, float]) -> int:
-    """The overview for windows of `size` cells, or 1 for the map itself.
+    """The overview for windows of about `size` cells, or 1 for the map itself.
 
-    It is the coarsest that they are large enough for, and in whose squares no side of theirs is
-    more than a fifth off.
+    It is the coarsest that they are large enough for, and in whose squares neither a side of theirs
+    is more than a fifth off, nor the step between them much too long.
     """
+    step = max(size) * index.tiling.stride / index.tiling.tile
     fitting = (
         factor
-        for factor, least in _factors(index).items()
+        for factor, least in FACTORS.items()
         if math.prod(size) >= least**2
+        and step >= 0.8 * factor
         and all(abs(factor * round(side / factor) - side) <= side / 5 for side in size)
     )
-    return max(fitting, default=1)
+    return 1 if index.scene.chips else max(fitting, default=1)
+
+
+def factor_of(index: SceneIndex, lattice: Lattice) -> int:
+    """As `factor_for`, for windows that must stay as they are."""
+    factor = factor_for(index, lattice[2:])
+    return factor if all(number % factor == 0 for number in lattice.shape) else 1
 
 
 def vectors(factor: int, index: SceneIndex, windows: Ints) -> tuple[Floats, Floats]:
@@ -52,24 +63,22 @@ def vectors(factor: int, index: SceneIndex, windows: Ints) -> tuple[Floats, Floa
 
 def write_overviews(index: SceneIndex, progress: Progress) -> Steps[None]:
     """Unless they are there, and whole."""
-    if _factors(index) and not is_whole(path := _path(index)):
+    if not index.scene.chips and not is_whole(path := _path(index)):
         arrays: Arrays = {}
-        for factor in _factors(index):
+        for factor in FACTORS:
             arrays |= yield from _overview(index, factor, arrays, progress)
         if not index.missing:
-            replace_shards("overviews-*", path, arrays)
+            write_shard(path, arrays)
 
 
-def _factors(index: SceneIndex) -> dict[int, float]:
-    """Each with the side of the least window that it serves. A tile is two of the finest wide."""
-    if index.scene.chips:
-        return {}
-    half = max(3, round(index.tiling.tile / index.extractor.cell / 2))
-    return {half: 5 * half / 3, 3 * half: 9 * half, 9 * half: 27 * half}
+def verify(index: SceneIndex) -> None:
+    """Check their bytes. If they are damaged, `vectors` does without them."""
+    with suppress(DamagedShardError):
+        read_shard(_path(index), verify=True)
 
 
 def _path(index: SceneIndex) -> Path:
-    return index.folder / f"overviews-{min(_factors(index))}.h5"
+    return index.folder / "overviews.h5"
 
 
 def _as_piece(arrays: Arrays, factor: int) -> Piece:

@@ -81,7 +81,6 @@ class SceneIndex:
 
     def store(self, piece: Piece) -> None:
         arrays = {"cells": piece.cells, "valid": piece.valid, "white": piece.white}
-        close_shards()
         write_shard(self.shards[piece.window], arrays)
         self.stored |= {piece.window}
         self.damaged.discard(piece.window)

@@ -19,8 +19,8 @@ from rsretrieval_gui.engine.choices import configured
 from rsretrieval_gui.engine.index.catalogue import Catalogue
 from rsretrieval_gui.engine.learning.collection import Collection
 from rsretrieval_gui.engine.learning.evaluation.codes import fit_codes, score_codes, score_features
-from rsretrieval_gui.engine.learning.evaluation.protocols import fit_features
 from rsretrieval_gui.engine.learning.evaluation.measures import Report
+from rsretrieval_gui.engine.learning.evaluation.protocols import fit_features
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.engine.query.examples import Example
 from rsretrieval_gui.engine.query.trained_codes import TrainedCodes

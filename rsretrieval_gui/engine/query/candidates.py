@@ -7,23 +7,23 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from rsretrieval_gui.core.arrays import Floats, Ints, unit
+from rsretrieval_gui.core.grid import Lattice
 from rsretrieval_gui.engine.index import overviews
+from rsretrieval_gui.engine.index.codebook import EXACT_TILES, Codebook, find_codebook
 from rsretrieval_gui.engine.index.scene_index import MOSTLY, SceneIndex, chunks
-from rsretrieval_gui.engine.index.shortlist import (
-    EXACT_TILES,
-    Codebook,
-    find_codebook,
-    shortlist,
-)
+from rsretrieval_gui.engine.index.shortlist import shortlist
 from rsretrieval_gui.engine.query.limits import Limits
 from rsretrieval_gui.engine.query.matching import Matcher, Snapshot
 from rsretrieval_gui.search.space import Centring
 
 SHORTLIST = 4
 """How many times more windows the codes pick than are wanted."""
-SHARD_ROWS = 28_000
-OVERVIEW_CELLS = 700_000
-"""What a shortlist may read. Larger windows get shorter lists, so that all take about as long."""
+READ_BUDGET = 700_000
+"""In cells. Larger windows get shorter lists, so that searches take about as long."""
+ROW_COST = 22
+"""Reaching a row of a window among hundreds of shards takes as long as reading this many cells."""
+SCATTERED_CELLS = 64
+"""Listed windows up to this size are read row by row."""
 
 Measure = Callable[[SceneIndex, Ints], tuple[Floats, Floats]]
 """Gives the vectors of windows, and the share of each that holds data."""
@@ -54,38 +54,59 @@ def gather(
     snapshot: Snapshot, matcher: Matcher, limits: Limits, count: int
 ) -> tuple[Candidates, int]:
     """The best `count` windows, and the number that they were chosen from."""
-    indexes, modality = matcher.group.indexes, matcher.group.sensor.modality
-    tiles = sum(index.tiles.size for index in indexes)
-    within = sum(limits.narrowed(index, index.tiles).size for index in indexes)
-    widest = max(indexes, key=lambda index: index.tiles.size)
-    factor = overviews.factor_for(widest, matcher.size) if within > EXACT_TILES else 1
-    lattices = {i: limits.narrowed(i, i.lattice(matcher.size, factor)) for i in indexes}
-    width, height = (side // factor for side in lattices[widest][2:])
-    measure: Measure = partial(overviews.vectors, factor)
-
-    listed: dict[SceneIndex, Ints] = {}
-    # A shortlist is drawn from whole scenes, so a small area would get too little of it.
-    worthwhile = within > max(EXACT_TILES, tiles / 4)
-    if worthwhile and (codebook := find_codebook(snapshot.catalogue, modality)):
-        length = SHARD_ROWS // height if factor == 1 else OVERVIEW_CELLS // max(1, width * height)
-        length = max(count, min(length, SHORTLIST * count))
-        listed = shortlist(codebook, lattices, _probes(matcher, codebook), length, snapshot.device)
-
+    factor = _factor(matcher, limits)
+    lattices = {
+        index: limits.narrowed(index, index.lattice(matcher.size, factor))
+        for index in matcher.group.indexes
+    }
+    # Codes cover whole scenes, so look-alikes outside an area would use up a shortlist.
+    listed = {} if limits.areas else _listed(snapshot, matcher, lattices, factor, count)
     parts: list[Candidates] = []
     for place, (index, lattice) in enumerate(lattices.items()):
-        if index in listed:
-            quick = SceneIndex.scattered_vectors if factor == 1 else measure
-            parts.append(_scored(place, listed[index], quick, matcher, limits))
-            continue
-        for numbers in chunks(lattice.size, width * height):
-            parts.append(_scored(place, lattice.windows(numbers), measure, matcher, limits))
-            if sum(len(part.merit) for part in parts) > 3 * count:
+        cells, short = lattice.width * lattice.height // factor**2, listed.get(index)
+        measure: Measure = partial(overviews.vectors, factor)
+        if short is not None and factor == 1 and cells <= SCATTERED_CELLS:
+            measure = SceneIndex.scattered_vectors
+        for numbers in chunks(lattice.size if short is None else len(short), cells):
+            windows = lattice.windows(numbers) if short is None else short[numbers]
+            parts.append(_scored(place, windows, measure, matcher, limits))
+            if sum(len(part.merit) for part in parts) > (SHORTLIST + 1) * count:
                 parts = [Candidates.joined(parts).best(count)]
     searched = sum(
         round((index.tile_count if index.scene.chips else lattice.size) * index.share_done)
         for index, lattice in lattices.items()
     )
     return Candidates.joined(parts).best(count), searched
+
+
+def _factor(matcher: Matcher, limits: Limits) -> int:
+    """Of the overview that the windows are pooled from, and in whose squares they are laid out."""
+    tiles = {index: limits.narrowed(index, index.tiles).size for index in matcher.group.indexes}
+    if sum(tiles.values()) <= EXACT_TILES:
+        return 1
+    index = max(tiles, key=tiles.__getitem__)
+    if matcher.whole_tiles:
+        return overviews.factor_of(index, index.tiles)
+    return overviews.factor_for(index, matcher.size)
+
+
+def _listed(
+    snapshot: Snapshot,
+    matcher: Matcher,
+    lattices: dict[SceneIndex, Lattice],
+    factor: int,
+    count: int,
+) -> dict[SceneIndex, Ints]:
+    """The shortlist of each scene that has one. All the windows of the others are scored."""
+    width, height = np.max([lattice[2:] for lattice in lattices.values()], axis=0) / factor
+    cost = height * (width + (ROW_COST if factor == 1 else 0))
+    length = int(np.clip(READ_BUDGET / cost, count, SHORTLIST * count))
+    tiles = sum(index.tiles.size for index in lattices)
+    if tiles <= EXACT_TILES or sum(lattice.size for lattice in lattices.values()) <= length:
+        return {}
+    if not (codebook := find_codebook(snapshot.catalogue, matcher.group.sensor.modality)):
+        return {}
+    return shortlist(codebook, lattices, _probes(matcher, codebook), length, snapshot.device)
 
 
 def _scored(

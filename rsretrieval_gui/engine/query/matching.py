@@ -58,6 +58,8 @@ class Matcher:
     background: Background
     size: tuple[float, float]
     """The width and height of a hit, in cells."""
+    whole_tiles: bool
+    """Whether hits must be the index's very tiles."""
     first_stage: Callable[[Floats], Ints] | None
     """In a two-stage search by trained codes, a vector's Hamming distance from the query."""
     common_scale: Mapper
@@ -101,7 +103,9 @@ def _match_within(
             first_stage = partial(codes.distances, vectors)
     ranker = _ranker(catalogue, query, vectors, group, bridge, [sensor], background)
     size = _hit_size(catalogue, query, examples, sensor)
-    return Matcher(group, bridge, ranker, background, size, first_stage, np.asarray)
+    return Matcher(
+        group, bridge, ranker, background, size, method.whole_tiles, first_stage, np.asarray
+    )
 
 
 def _match_across(
@@ -124,7 +128,7 @@ def _match_across(
         known[-1] += max(known[-1] - known[-2], 1e-3)
         common_scale = partial(_matched, np.sort(known), np.sort(worth))
     size = _hit_size(catalogue, query, examples, group.sensor)
-    return Matcher(group, bridge, ranker, away, size, None, common_scale)
+    return Matcher(group, bridge, ranker, away, size, query.method.whole_tiles, None, common_scale)
 
 
 def _ranker(

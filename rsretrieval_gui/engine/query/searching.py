@@ -10,6 +10,7 @@ from rsretrieval_gui.core.arrays import Ints
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.query import DEFAULT_TOP, Query, Scope
 from rsretrieval_gui.core.shapes import Box
+from rsretrieval_gui.engine.index import overviews
 from rsretrieval_gui.engine.index.catalogue import Catalogue
 from rsretrieval_gui.engine.query.candidates import gather
 from rsretrieval_gui.engine.query.examples import (
@@ -45,6 +46,7 @@ def search(snapshot: Snapshot, query: Query, stale: Collection[str] = ()) -> Res
     if sum(index.bytes_for(list(index.stored)) for index in read) <= VERIFIED_BYTES:
         for index in read:
             list(index.verify())
+            overviews.verify(index)
     limits, indexes = limits_of(catalogue, query, examples, [i for i in scoped if i.stored])
 
     ranked: list[Ranked] = []

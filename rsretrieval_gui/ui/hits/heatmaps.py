@@ -101,7 +101,7 @@ def _washes(results: Results, tiles: list[Tile]) -> Steps[dict[Tile, Wash]]:
     """A tile at a step, so that the next search can overtake them."""
     washes: dict[Tile, Wash] = {}
     for done, tile in enumerate(tiles):
-        washes |= {tile: Wash.of(found) for found in match_maps(results, [tile]).values()}
+        washes |= {key: Wash.of(found) for key, found in match_maps(results, [tile]).items()}
         yield Progress("Making heatmaps", done, len(tiles))
     return washes
 
