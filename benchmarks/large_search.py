@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from benchmarks import window
 from benchmarks.archive import SIDE, million_tiles, tenfold
 from benchmarks.inputs import delivery, scratch
-from benchmarks.timing import Row, duration, race, rsretrieval, summary
+from benchmarks.timing import Row, duration, race, rsretrieval
 from rsretrieval_gui.core.query import Method, Query
 from rsretrieval_gui.core.shapes import Patch
 from rsretrieval_gui.engine.project import Project
@@ -54,8 +54,13 @@ def measure(project: Project | None = None) -> Iterator[Row]:
             [project.search(query).seconds for query in pair]
             for pair in zip(asked, plain, strict=True)
         ]
-        work = f"The same with {name}, recall {recall:.2f}"
-        yield summary(work, "the plain search", *zip(*rounds, strict=True))
+        own, usual = np.median(rounds, axis=0)
+        yield Row(
+            f"The same with {name}, recall {recall:.2f}",
+            duration(own),
+            f"the plain search: {duration(usual)}",
+            f"{own / usual:.1f} times as long",
+        )
 
     large = tenfold(project)
     large.search(plain[0])
