@@ -32,7 +32,7 @@ def extract_on_cluster(address: str, tasks: list[Task]) -> Advances:
                     running[executor.submit(_extract_on_worker, waiting[-1])] = waiting[-1]
                     waiting.pop()
                 where = f" on {address}" + ("" if threads else ", which has no worker yet")
-                done, _ = wait(running, timeout=0.1, return_when=FIRST_COMPLETED)
+                done, _ = wait(running, timeout=0.2, return_when=FIRST_COMPLETED)
                 for future in done:
                     task = running.pop(future)
                     yield Advance(task, where=where, **future.result())
