@@ -1,7 +1,5 @@
 """Where the computing is done, and at what precision."""
 
-import ctypes
-import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -11,6 +9,7 @@ import numpy as np
 
 from rsretrieval_gui.core.arrays import Bytes, Floats
 from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.features import heap
 
 if TYPE_CHECKING:
     import torch
@@ -99,7 +98,7 @@ def lanes(device: Device) -> Iterator[tuple[Executor, int]]:
     """
     import torch
 
-    _keep_freed_memory()
+    heap.keep_freed_memory()
     threads = torch.get_num_threads()
     count = min(threads, MOST_LANES) if device.name == "cpu" else 1 + device.is_cuda
 
@@ -117,17 +116,6 @@ def lanes(device: Device) -> Iterator[tuple[Executor, int]]:
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)  # It is also the default for threads that start later.
-
-
-def _keep_freed_memory() -> None:
-    """Or glibc hands each layer's output back to the system, and pays for its pages again.
-
-    Dask starts its workers with a setting that does so always, and more than halves their speed.
-    """
-    if sys.platform == "linux":
-        trim_threshold, top_pad, mmap_threshold = -1, -2, -3  # As malloc.h numbers them.
-        for option, megabytes in ((trim_threshold, 128), (top_pad, 64), (mmap_threshold, 32)):
-            ctypes.CDLL(None).mallopt(option, megabytes << 20)
 
 
 def in_batches(call: Callable[[Bytes], Floats], pictures: Bytes, device: Device) -> Floats:

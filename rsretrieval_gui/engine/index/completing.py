@@ -14,6 +14,7 @@ from rsretrieval_gui.engine.index.cluster import extract_on_cluster
 from rsretrieval_gui.engine.index.codebook import build_codes
 from rsretrieval_gui.engine.index.indexing import Extraction, Task, extract_here
 from rsretrieval_gui.engine.index.scene_index import SceneIndex
+from rsretrieval_gui.features.heap import release_freed_memory
 
 
 @dataclass
@@ -57,6 +58,7 @@ def store_missing(
     )
     started = time.perf_counter()
     yield from _take_in(due, extraction, report)
+    release_freed_memory()
     report.seconds += time.perf_counter() - started
 
 
