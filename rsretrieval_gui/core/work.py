@@ -76,6 +76,24 @@ class Work(Struct, frozen=True, kw_only=True, omit_defaults=True):
             return ""
         return check.estimate if (check.query, check.threshold) == (query, threshold) else ""
 
+    def note_on(self, tile: Tile) -> str:
+        """Those of hits that are centred on it, since a new ranking can shift a hit by a step."""
+        return "; ".join(self._notes_on(tile).values())
+
+    def with_note(self, tile: Tile, text: str) -> Self:
+        """In place of what `note_on` gives. An empty text removes it."""
+        old = self._notes_on(tile)
+        notes = {id: note for id, note in self.notes.items() if id not in old}
+        return replace(self, notes=notes | ({tile.id: text} if text else {}))
+
+    def _notes_on(self, tile: Tile) -> dict[str, str]:
+        found, box = {}, tile.box
+        for id in (id for id in self.notes if id.startswith(tile.scene)):
+            scene, (col, row) = (noted := Tile.from_id(id)).scene, noted.box.centre
+            if scene == tile.scene and box.col <= col <= box.right and box.row <= row <= box.bottom:
+                found[id] = self.notes[id]
+        return found
+
     def with_query(self, query: Query) -> Self:
         """Only marks and added examples are saved with the open search. A new example leaves it."""
         kept = set(self.query.patches) <= set(query.patches) and self.query.image == query.image

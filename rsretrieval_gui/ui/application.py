@@ -32,8 +32,14 @@ def launch(paths: Sequence[str], *, demo: bool = False) -> int:
     stay_responsive(application)
     window = MainWindow()
     sys.excepthook = lambda _, error, __: window.session.tell(explain(error))
+
+    def stop(*_: object) -> None:
+        window.session.jobs.cancel_long()  # So that closing asks nothing.
+        window.close()
+        application.quit()
+
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: (window.close(), application.quit()))
+        signal.signal(number, stop)
     window.show()
     QTimer.singleShot(0, window.opening.demo if demo else lambda: window.opening.open(paths))
     return application.exec()

@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QMenu, QWidget
@@ -9,6 +10,7 @@ from PySide6.QtWidgets import QMenu, QWidget
 from rsretrieval_gui.core.errors import ExistsError
 from rsretrieval_gui.core.steps import Steps
 from rsretrieval_gui.engine.answers.exporting import FORMATS, export
+from rsretrieval_gui.engine.jobs import Job
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.ui.dialogs import confirm, pick_target, pick_target_folder
 from rsretrieval_gui.ui.layers import Layers
@@ -29,6 +31,7 @@ class ExportMenu(QMenu):
     def __init__(self, session: Session, layers: Layers, window: QWidget) -> None:
         super().__init__("Export", window)
         self._session, self._layers, self._window = session, layers, window
+        self._last: Job[Any] | None = None
         self.entries = {
             what: Action(
                 window,
@@ -44,18 +47,22 @@ class ExportMenu(QMenu):
         session.results_changed.connect(self._allow)
         self._allow()
 
+    @property
+    def writing(self) -> bool:
+        return any(job is self._last and not job.cancelled for job in self._session.jobs.long)
+
     def _allow(self) -> None:
         for action in (self.opener, *self.entries.values()):
             action.allow(self._session.results, "Draw a query first")
 
     def _choose(self, what: str) -> None:
-        self.exporting.emit()
         kind, start = FORMATS[what], self._session.export_folder
         if kind.extensions:
             path = pick_target(self._window, start, kind.title, what, kind.extensions)
         else:
             path = pick_target_folder(self._window, start, kind.title, what)
         if path:
+            self.exporting.emit()
             # The dialog has asked about the file that it names, but not about any others.
             self._write(
                 what, path, overwrite=path.is_file() and what not in ("scores", "geomosaic")
@@ -90,4 +97,4 @@ class ExportMenu(QMenu):
             elif confirm(self._window, f"{files} Replace it?"):
                 self._write(what, path, overwrite=True)
 
-        self._session.jobs.run(write, written, ahead=True, topic="export")
+        self._last = self._session.jobs.run(write, written, ahead=True, topic="export")

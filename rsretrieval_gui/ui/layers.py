@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
+from msgspec.structs import replace
 from PySide6.QtCore import QObject, QRectF, Qt, Signal
 from PySide6.QtGui import QImage, QPainter, QPainterPath, QTransform
 from PySide6.QtWidgets import QSlider
 
-from rsretrieval_gui.core.query import Query
+from rsretrieval_gui.core.query import Query, Scope
 from rsretrieval_gui.core.shapes import Box, Tile
 from rsretrieval_gui.core.surface import Surface
 from rsretrieval_gui.engine.query.results import Results
@@ -78,6 +79,7 @@ class Layers(QObject):
         """What the two ends of the score layer's colours stand for."""
         self.sites: dict[str, QPainterPath] = {}
         self.threshold: Threshold | None = None
+        self._earlier: dict[tuple[Query, str], float] = {}
         self.selected_patch: int | None = None
         """A place in the project's training patches."""
 
@@ -86,10 +88,19 @@ class Layers(QObject):
         self.changed.emit()
 
     def threshold_for(self, results: Results) -> float | None:
-        old = self.threshold
-        if old and old.query == results.query and old.scale in ("", scale_of(results)):
-            return old.value
-        return None
+        """The last one that was set on these very scores, which undo can bring back."""
+        found = (self._earlier.get(_scores(results.query, s)) for s in (scale_of(results), ""))
+        return next((value for value in found if value is not None), None)
+
+    def keep(self, threshold: Threshold) -> None:
+        self.threshold = threshold
+        self._earlier.pop(_scores(threshold.query, ""), None)
+        self._earlier[_scores(threshold.query, threshold.scale)] = threshold.value
+
+
+def _scores(query: Query, scale: str) -> tuple[Query, str]:
+    """All that a place's score depends on."""
+    return replace(query, scope=Scope(), top=None), scale
 
 
 class OpacitySlider(QSlider):

@@ -43,7 +43,7 @@ class ViewKeeper(QObject):
             if project and (view := project.folder.read(View)).panes:
                 if view.threshold is not None:
                     query = project.work.query
-                    self._layers.threshold = Threshold(query, view.threshold, view.scale)
+                    self._layers.keep(Threshold(query, view.threshold, view.scale))
                 for name, action in self._switches.items():
                     action.setChecked(name in view.switches)
                 self._maps.go_back_to(view.panes)

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QDockWidget, QMainWindow, QSplitter, QStackedWidge
 
 from rsretrieval_gui.ui.asking import Asking
 from rsretrieval_gui.ui.courier import Courier, Errands
+from rsretrieval_gui.ui.dialogs import confirm
 from rsretrieval_gui.ui.exporting import ExportMenu
 from rsretrieval_gui.ui.hits.model import Hits
 from rsretrieval_gui.ui.hits.panel import HitsPanel
@@ -105,6 +106,9 @@ class MainWindow(QMainWindow):
         self.opening.open([url.toLocalFile() or url.toString() for url in event.mimeData().urls()])
 
     def closeEvent(self, event: QCloseEvent) -> None:
+        if self.exports.writing and not confirm(self, "An export is unfinished. Quit without it?"):
+            event.ignore()
+            return
         QSettings().setValue("geometry", self.saveGeometry())
         QSettings().setValue("docks", self.saveState())
         self.hide()  # Closing waits for the step in hand.

@@ -111,3 +111,12 @@ def test_two_scenes_have_one_offset_whichever_comes_first():
     assert len(work.offsets) == 1
     assert find_offset(work.offsets, "a", "b") == Offset("a", "b", -3, -4)
     assert find_offset(work.offsets, "a", "c") is None
+
+
+def test_a_note_follows_a_hit_that_has_shifted_by_a_step():
+    first, shifted, beside = (Tile("s", Box(col, 0, 192, 192)) for col in (0, 96, 192))
+    work = Work().with_note(first, "cranes")
+    assert [work.note_on(tile) for tile in (first, shifted, beside)] == ["cranes", "cranes", ""]
+    assert work.note_on(Tile("s2", first.box)) == ""
+    assert work.with_note(shifted, "two cranes").notes == {shifted.id: "two cranes"}
+    assert not work.with_note(shifted, "").notes

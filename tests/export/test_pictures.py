@@ -100,7 +100,9 @@ class Page(HTMLParser):
         self.text += data
 
 
-def test_the_report_is_whole_and_keeps_text_as_text(search, project, unlocated, monkeypatch, tmp_path):
+def test_the_report_is_whole_and_keeps_text_as_text(
+    search, project, unlocated, monkeypatch, tmp_path
+):
     name, note = "</title><script>a</script>", '<img src="x"> {{ 7 * 7 }}'
     results = search("utm", unlocated, "chips", top=8, wrong=(search("utm").hits[0].tile,))
     work = Work(searches={name: results.query}, notes={results.hits[0].tile.id: note})

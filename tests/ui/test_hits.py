@@ -262,3 +262,38 @@ def test_an_export_asks_before_replacing_a_file_that_was_not_named(searcher, tmp
     searcher.menu("File", "Export", "Score layer")
     searcher.wait()
     assert (old.read_bytes() == b"mine") == (answer == "No")
+
+
+def test_the_selection_stays_on_its_tile_through_an_export(searcher, tmp_path):
+    searcher.press("R")
+    searcher.wait()
+    searcher.click_row(searcher.grid, 1)
+    searcher.click_row(searcher.grid, 2)
+    searcher.press("R", "Left")
+    searcher.wait()
+    tile = searcher.hits.current.tile
+    searcher.will_pick(tmp_path / "hits.csv")
+    searcher.press("Ctrl+Shift+E")
+    searcher.wait()
+    assert searcher.hits.current.tile == tile and searcher.tiles.index(tile) < 2
+
+
+def test_undo_goes_back_to_a_hit_that_had_left_the_grid(searcher):
+    searcher.click_row(searcher.grid, 3)
+    tile = searcher.tiles[3]
+    searcher.press("W")
+    searcher.wait()
+    searcher.press("F5")
+    assert tile not in searcher.tiles
+    searcher.press("Ctrl+Z")
+    searcher.wait()
+    assert searcher.hits.current.tile == tile
+
+
+def test_quitting_during_an_export_asks_first(searcher, tmp_path):
+    searcher.will_pick(tmp_path / "hits.csv")
+    searcher.window.exports.entries["hits"].trigger()
+    searcher.will_click("No")
+    assert not searcher.window.close()
+    searcher.wait()
+    assert (tmp_path / "hits.csv").exists()

@@ -203,3 +203,17 @@ def test_methods_are_compared_and_saved(trainer, tmp_path):
     reports = [*runs, runs[0]["controls"]["features"]]
     assert [row.text(1) for row in rows] == [f"{report['map']:.3f}" for report in reports]
     assert rows[-1].text(0).startswith("no codes")
+
+
+def test_undoing_a_mark_brings_the_threshold_back(searcher):
+    sites, layers = searcher.panel("Sites"), searcher.window.layers
+    sites.slider.setFocus()
+    searcher.press("PgUp", "PgUp")
+    searcher.wait()
+    chosen = layers.threshold.value
+    searcher.hits.mark("relevant")
+    searcher.wait()
+    assert layers.threshold.value != chosen and sites.rescaled.isVisible()
+    searcher.press("Ctrl+Z")
+    searcher.wait()
+    assert layers.threshold.value == chosen and not sites.rescaled.isVisible()

@@ -126,7 +126,7 @@ def _mosaic(request: _Request) -> Steps[list[Path]]:
 
 def _hits(request: _Request) -> Steps[list[Path]]:
     paths = request.claim(request.path)
-    write_layer(request.path, (yield from hit_table(request.results, request.work.notes)))
+    write_layer(request.path, (yield from hit_table(request.results, request.work)))
     return paths
 
 

@@ -68,7 +68,7 @@ def gallery_of(results: Results, work: Work, heatmaps: bool) -> Steps[Gallery]:
             pixels = readers.thumbnail(scene, tile.box, SIDE)
             if tile in maps:
                 pixels = overlay(pixels, tile.box, maps[tile], HEAT_OPACITY)
-            place, note = _place(scene, tile.box.centre), work.notes.get(tile.id, "")
+            place, note = _place(scene, tile.box.centre), work.note_on(tile)
             return Card(pixels, label, scene.name, place, score, query.mark_of(tile), note)
 
         for example in results.examples:

@@ -1,11 +1,10 @@
 """A search's hits and sites as the layers of a vector file."""
 
-from collections.abc import Mapping
-
 from shapely import Polygon
 
 from rsretrieval_gui.core.shapes import Patch
 from rsretrieval_gui.core.steps import Progress, Steps
+from rsretrieval_gui.core.work import Work
 from rsretrieval_gui.engine.answers.sites import survey_sites
 from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.export.footprints import footprint
@@ -21,7 +20,7 @@ SITE_FIELDS = {
 }  # fmt: skip
 
 
-def hit_table(results: Results, notes: Mapping[str, str]) -> Steps[Layer]:
+def hit_table(results: Results, work: Work) -> Steps[Layer]:
     features = []
     for rank, hit in enumerate(results.hits, 1):
         tile, scene = hit.tile, results.scene(hit.tile.scene)
@@ -36,7 +35,7 @@ def hit_table(results: Results, notes: Mapping[str, str]) -> Steps[Layer]:
             "lon": lon,
             "lat": lat,
             "mark": hit.mark,
-            "note": notes.get(tile.id),
+            "note": work.note_on(tile) or None,
             "transfer": hit.transfer or None,
             "date": scene.date,
             "file": hit.file,

@@ -88,7 +88,7 @@ class _Card(QStyledItemDelegate):
         badges = (
             scene.modality[:8] * bool(hit.transfer),
             f"+{len(hit.also)}" * bool(hit.also),
-            "✎" * (tile.id in work.notes),
+            "✎" * bool(work.note_on(tile)),
         )
         if any(badges):
             tag(painter, frame.bottomLeft() - up, " ".join(filter(None, badges)))

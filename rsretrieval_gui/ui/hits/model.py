@@ -48,6 +48,8 @@ class Hits(QAbstractListModel):
         """Whether the selection is the analyst's own, and not the first hit by default."""
         self._example: Query | None = None
         self._marked = session.work.query
+        self._awaited: set[Tile] = set()
+        """Tiles whose marks were undone while they were out of the grid."""
         session.results_changed.connect(self._follow)
         session.work_changed.connect(self._follow_marks)
         session.project_changed.connect(self.refine)
@@ -72,7 +74,7 @@ class Hits(QAbstractListModel):
             f"Score {hit.score:z.2f} in the ranking, {hit.likeness:z.2f} in the score layer",
             hit.transfer and f"Transfer: {hit.transfer}",
             hit.also and f"Also in {', '.join(tile.scene for tile in hit.also)}",
-            self._session.work.notes.get(hit.tile.id),
+            self._session.work.note_on(hit.tile),
         )
         return "\n".join(str(line) for line in lines if line)
 
@@ -106,8 +108,14 @@ class Hits(QAbstractListModel):
 
     def refine(self) -> None:
         """Put all the rows in the order of the newest ranking."""
+        chosen = {hit.tile} if self._touched and (hit := self.current) else set()
         self._example = None
         self._follow()
+        for row in self._rows_of(chosen):
+            self.pick(row)
+
+    def _rows_of(self, tiles: set[Tile]) -> list[int]:
+        return [row for row, hit in enumerate(self.rows) if hit.tile in tiles]
 
     def _follow_marks(self) -> None:
         """Go back to the hits whose marks were undone, so that the next key corrects them."""
@@ -115,7 +123,9 @@ class Hits(QAbstractListModel):
         self._marked = new
         if _unmarked(old) == _unmarked(new):
             tiles = (set(old.relevant) ^ set(new.relevant)) | (set(old.wrong) ^ set(new.wrong))
-            rows = [row for row, hit in enumerate(self.rows) if hit.tile in tiles]
+            rows = self._rows_of(tiles)
+            if tiles:
+                self._awaited = set() if rows else tiles
             if not all(map(self.selection.isRowSelected, rows)):
                 self._select(*rows)
         self.changed.emit()
@@ -140,6 +150,9 @@ class Hits(QAbstractListModel):
             self.endResetModel()
             self.pick(0)
             self._touched = False
+        if rows := self._rows_of(self._awaited):
+            self._select(*rows)
+        self._awaited = set()
         self.changed.emit()
 
     def _replace_tail(self, kept: list[Hit], coming: list[Hit]) -> None:

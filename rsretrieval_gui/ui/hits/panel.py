@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from msgspec.structs import replace
 from PySide6.QtCore import QEvent, QObject, QSize, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QWidget
@@ -115,11 +114,9 @@ class HitsPanel(QWidget):
 
     def _annotate(self) -> None:
         if hit := self._hits.current:
-            old = self._session.work.notes.get(hit.tile.id, "")
+            old = self._session.work.note_on(hit.tile)
             if (text := ask_text(self, "Note", "A note on this hit", old)) is not None:
-                work = self._session.work
-                notes = {id: n for id, n in (work.notes | {hit.tile.id: text}).items() if n}
-                self._session.edit("Write a note", replace(work, notes=notes))
+                self._session.edit("Write a note", self._session.work.with_note(hit.tile, text))
 
     def _follow_jobs(self, purpose: str) -> None:
         if purpose in MAPPING and not self._session.jobs.is_running("search"):

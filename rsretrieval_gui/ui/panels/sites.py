@@ -123,9 +123,13 @@ class SitesPanel(QWidget):
         self.check.setEnabled(True)
         old, query = self._layers.threshold, scored.results.query
         chosen = self._layers.threshold_for(scored.results)
-        if chosen is None and old and replace(old.query, method=query.method) == query:
+        if (
+            chosen is None
+            and old
+            and (old.query.patches, old.query.image) == (query.patches, query.image)
+        ):
             self.rescaled.setText(
-                f"The scores have a new scale, as the transfer or the method has changed. So "
+                f"The scores have a new scale, as the marks, transfer or method changed. So "
                 f"{scored.suggested:.2f} is suggested in place of the threshold of {old.value:.2f}."
             )
             self.rescaled.show()
@@ -138,8 +142,8 @@ class SitesPanel(QWidget):
     def _cut(self, threshold: float) -> None:
         if not (scored := self._scored):
             return
-        self._layers.threshold = Threshold(
-            scored.results.query, float(threshold), scale_of(scored.results)
+        self._layers.keep(
+            Threshold(scored.results.query, float(threshold), scale_of(scored.results))
         )
         self._line.setValue(threshold)
         with QSignalBlocker(self.slider):
