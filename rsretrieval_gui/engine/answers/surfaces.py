@@ -18,7 +18,6 @@ from rsretrieval_gui.engine.query.limits import Limits
 from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.features.extractor import Explainable
 from rsretrieval_gui.imagery import Reader, Scene
-from rsretrieval_gui.search.pooling import pool
 
 LAYER_CELLS = 8_000_000
 """How many cells the layers may read before their windows are spaced more than a cell apart."""
@@ -36,21 +35,20 @@ def match_maps(results: Results, tiles: Sequence[Tile]) -> dict[Tile, Surface]:
         if matcher := results.matchers.get(tile.scene):
             index = matcher.index(tile.scene)
             if index.scene.chips:
-                box, (cells, held) = tile.box, _chip_cells(catalogue, index.scene, tile.box)
+                box, (vectors, held) = tile.box, _chip_cells(catalogue, index.scene, tile.box)
             else:
                 window = index.grid.window(tile.box)
-                box, (cells, held) = index.grid.span(window), _stored_cells(index, window)
-            scores = matcher.scores(index.extractor.vectors(cells)).reshape(held.shape)
+                box, (vectors, held) = index.grid.span(window), _stored_cells(index, window)
+            scores = matcher.scores(vectors).reshape(held.shape)
             (maps[tile],) = on_one_scale([Surface(tile.scene, box, np.where(held, scores, np.nan))])
     return maps
 
 
 def _stored_cells(index: SceneIndex, window: Box) -> tuple[Floats, Bools]:
-    """The cells (n, channels) in a window, row by row, and which (rows, cols) hold data."""
+    """The vectors of a window's cells, row by row, and which (rows, cols) hold data."""
     cols, rows = np.arange(window.col, window.right), np.arange(window.row, window.bottom)
-    windows = Lattice(cols, rows, 1, 1).windows()
-    cells, areas = pool(index.pieces(windows), windows, index.extractor.channels)
-    return cells, areas.reshape(len(rows), len(cols)) > 0
+    vectors, shares = index.vectors(Lattice(cols, rows, 1, 1).windows())
+    return vectors, shares.reshape(len(rows), len(cols)) > 0
 
 
 def _chip_cells(catalogue: Catalogue, sheet: Scene, box: Box) -> tuple[Floats, Bools]:
@@ -65,7 +63,8 @@ def _chip_cells(catalogue: Catalogue, sheet: Scene, box: Box) -> tuple[Floats, B
     halo = (extractor.halo * cell,) * 2
     block = np.pad(filled(pixels), ((0, 0), halo, halo), "symmetric")
     cells = run(catalogue.model()).maps(block[None]).reshape(-1, extractor.channels)
-    return cells, np.any(pixels.valid.reshape(count, cell, count, cell), axis=(1, 3))
+    held = np.any(pixels.valid.reshape(count, cell, count, cell), axis=(1, 3))
+    return extractor.vectors(cells), held
 
 
 def on_one_scale(surfaces: Iterable[Surface]) -> list[Surface]:

@@ -120,6 +120,8 @@ class SceneIndex:
         for shard in self.stored:
             down = (shard.row <= rows) & (rows < shard.bottom)
             inside = np.flatnonzero(down & (shard.col <= cols) & (cols + width <= shard.right))
+            if not len(inside):
+                continue
             starts = (rows[inside] - shard.row) * shard.width + cols[inside] - shard.col
             with suppress(DamagedShardError, ValueError):
                 cells[inside], valid[inside] = read_runs(self.shards[shard], starts, width)
