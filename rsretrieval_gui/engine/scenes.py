@@ -12,8 +12,10 @@ from msgspec.structs import replace
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.imagery import Kind, Scene, check_source, describe
 from rsretrieval_gui.imagery.describing import describe_sheet
+from rsretrieval_gui.imagery.paths import is_url
 from rsretrieval_gui.imagery.scene import Bands
 from rsretrieval_gui.imagery.stamps import restamped, succeeding
+from rsretrieval_gui.imagery.urls import keep_access
 
 Status = Literal["ok", "missing", "changed"]
 
@@ -26,21 +28,29 @@ def free_name(name: str, taken: Collection[str]) -> str:
 def merged(known: Iterable[Scene], found: Iterable[Scene]) -> tuple[list[Scene], list[Scene]]:
     """All the scenes once `found` are added, and `found` as they stand among them.
 
-    A file that is there already stays as it is, and one that has only moved is followed.
+    A file that is there already stays as it is, and one that has only moved is followed. The
+    secrets of a URL are stored for the user, in place of those that it had.
     """
     scenes = {scene.name: scene for scene in known}
     by_source = {(scene.path, scene.layers, scene.part): scene for scene in scenes.values()}
+    remote = {scene.stamp.content: scene for scene in scenes.values() if is_url(scene.path)}
     added = []
     for scene in found:
-        if not (same := by_source.get((scene.path, scene.layers, scene.part))):
-            old = scenes.get(scene.name)
-            if old and old.stamp.content == scene.stamp.content and check_source(old) == "missing":
+        keep_access(scene.path)
+        if not (same := by_source.get(source := (scene.path, scene.layers, scene.part))):
+            old = remote.get(scene.stamp.content) or scenes.get(scene.name)
+            if old and old.stamp.content == scene.stamp.content and _is_superseded(old):
                 same = replace(old, path=scene.path)
             else:
                 same = replace(scene, name=free_name(scene.name, scenes))
-            scenes[same.name] = same
+            scenes[same.name] = by_source[source] = same
         added.append(same)
     return list(scenes.values()), added
+
+
+def _is_superseded(scene: Scene) -> bool:
+    """Whether the same content at another path is this scene, and not a copy of it."""
+    return is_url(scene.path) or check_source(scene) == "missing"
 
 
 def described_again(scene: Scene, kind: Kind | None = None, bands: Bands | None = None) -> Scene:
@@ -78,10 +88,23 @@ def followed(scene: Scene, old_folder: Path, new_folder: Path) -> Scene:
 
 def relocated(scene: Scene, path: str | Path) -> Scene:
     """The scene at the place that the analyst points to, which must hold the same imagery."""
+    if is_url(scene.path) or is_url(str(path)):
+        return _relocated_url(scene, describe(path))
     moved = replace(scene, path=str(Path(path).absolute()))
     if check_source(moved) == "ok":
         return moved
     fresh = described_again(moved)  # The file may have been renamed.
     if fresh.stamp.content != scene.stamp.content:
-        raise RetrievalError(f"{path} is not the imagery that {scene.name} was indexed from.")
+        raise _other_imagery(scene, fresh)
     return fresh
+
+
+def _relocated_url(scene: Scene, fresh: Scene) -> Scene:
+    if fresh.path != scene.path and fresh.stamp.content != scene.stamp.content:
+        raise _other_imagery(scene, fresh)
+    keep_access(fresh.path)
+    return replace(scene, path=fresh.path)
+
+
+def _other_imagery(scene: Scene, fresh: Scene) -> RetrievalError:
+    return RetrievalError(f"{fresh.path} is not the imagery that {scene.name} was indexed from.")

@@ -25,6 +25,7 @@ from rsretrieval_gui.imagery.scene import Bands, Chips, Kind, Scene, Stamp
 from rsretrieval_gui.imagery.sources import SIDECAR, Source, group, source_of
 from rsretrieval_gui.imagery.stamps import hash_text, stamp_files
 from rsretrieval_gui.imagery.survey import choose_part, decide, survey
+from rsretrieval_gui.imagery.urls import lasting_part, public_url, trying_access, without_secrets
 
 SAMPLE_SIDE = 512
 MAX_ARCHIVED_SCENES = 100
@@ -35,8 +36,7 @@ def describe(
     path: str | Path, *, kind: Kind | None = None, rgb_bands: Bands | None = None
 ) -> Scene:
     """Open one scene: a file, a product's folder, an archive, a URL or a folder of chips."""
-    path = _absolute(path)
-    with _explained(path):
+    with trying_access(_absolute(path)) as path, _explained(path):
         listing = _listing(path)
         sources = [s for s in _sources(path, listing) if s.path == path or not _is_text(s)]
         if len(sources) > 1 and listing and (chips := find_chips(path, listing, sources, few=True)):
@@ -71,7 +71,7 @@ def discover(paths: Iterable[str | Path]) -> tuple[list[Scene], list[str]]:
     @contextmanager
     def reporting(path: str) -> Iterator[None]:
         try:
-            with _explained(path):
+            with _explained(public_url(path)):
                 yield
         except RetrievalError as error:
             skipped.append(str(error))
@@ -79,6 +79,9 @@ def discover(paths: Iterable[str | Path]) -> tuple[list[Scene], list[str]]:
     def visit(path: str) -> None:
         listing = _listing(path)
         sources = _sources(path, listing)
+        if is_url(path):
+            scenes.append(_describe_source(sources[0], None, None))
+            return
         if not sources:
             raise RetrievalError(f"Could not open {path}: it holds no imagery.")
         imagery = [source for source in sources if not _is_text(source)]
@@ -100,12 +103,13 @@ def discover(paths: Iterable[str | Path]) -> tuple[list[Scene], list[str]]:
                         scenes.append(_describe_source(source, None, None))
 
     # Selecting all the files of a folder brings its sidecars along. They come last, and quietly.
-    dropped = sorted(map(_absolute, paths), key=lambda path: bool(SIDECAR.search(path)))
+    dropped = sorted(dict.fromkeys(map(_absolute, paths)), key=lambda p: bool(SIDECAR.search(p)))
     for path in dropped:
         beside = (Path(scene.path).parent == Path(path).parent for scene in scenes)
         quiet = SIDECAR.search(path) and any(beside) and Path(path).exists()
-        with suppress(RetrievalError, OSError) if quiet else reporting(path):
-            visit(path)
+        failures = suppress(RetrievalError, OSError) if quiet else reporting(path)
+        with failures, trying_access(path) as public:
+            visit(public)
     return scenes, skipped
 
 
@@ -146,7 +150,7 @@ def _sources(path: str, listing: Listing) -> list[Source]:
     if file.is_dir():
         return group(_joined(path, name) for name in listing)
     if not holder.is_file():
-        raise RetrievalError(f"Could not open {path}: there is no such file.")
+        raise RetrievalError(f"Could not open {without_secrets(path)}: there is no such file.")
     if not ARCHIVE.search(holder.name):
         return [source_of(path, _siblings(file))]
     files = members(holder)
@@ -182,7 +186,7 @@ def _describe_source(source: Source, kind: Kind | None, chosen: Bands | None) ->
     if not found.valid_fraction:
         notes += ("The scene seems to hold no valid pixels.",)
     if is_url(path):
-        stamp = Stamp((), hash_text(path + found.values.tobytes().hex()), "")
+        stamp = Stamp((), hash_text(lasting_part(path) + found.values.tobytes().hex()), "")
     else:
         stamp = stamp_files(path, source.layers, files)
     return Scene(
@@ -203,5 +207,5 @@ def _describe_source(source: Source, kind: Kind | None, chosen: Bands | None) ->
         part=part,
         date=find_date(found.tags, source.name),
         georef=georef,
-        notes=notes + doubts,
+        notes=tuple(map(without_secrets, notes + doubts)),
     )

@@ -14,12 +14,14 @@ import numpy as np
 
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.imagery.paths import exists, is_url, on_disk
+from rsretrieval_gui.imagery.urls import access_advice, full_url, without_secrets
 
 Dataset = Any
 """A rasterio dataset, which has no type stubs."""
 
 CACHE_BYTES = 384 << 20
 MAX_DEPTH = 8
+NOT_AN_IMAGE = "it is not an image, or not in a supported format"
 VRT_SOURCE = re.compile("source(filename|dataset)$", re.IGNORECASE)
 
 # Formats that hold pixels. GDAL's others include clients of web services and lists of URLs.
@@ -74,6 +76,8 @@ def reading(path: str) -> Iterator[None]:
         cause: BaseException = error
         while cause.__cause__:
             cause = cause.__cause__
+        if is_url(path):
+            raise _remote_error("read", path, cause) from None
         raise RetrievalError(
             f"Could not read {path}: it is damaged, cut short or incomplete ({cause})."
         ) from error
@@ -113,9 +117,23 @@ def _remote_options(url: str) -> dict[str, str]:
     }
 
 
+def _remote_error(verb: str, url: str, error: BaseException) -> RetrievalError:
+    """GDAL's own message is neither quoted nor chained, since it may hold any part of a secret."""
+    failure = f"Could not {verb} {url}"
+    if found := re.search(r"CURL error: (.*[^.])", str(error)):
+        return RetrievalError(f"{failure}: {without_secrets(found[1])}.")
+    if found := re.search(r"HTTP (?:response|error) code.*\b(\d{3})\b", str(error)):
+        cause = f"the server answered with status {found[1]}"
+    elif "not recognized as" in str(error):  # It may be a page that asks the user to log in.
+        cause = NOT_AN_IMAGE
+    else:
+        cause = "the server does not send it, or it is damaged"
+    return RetrievalError(f"{failure}: {cause}. {access_advice(url)}")
+
+
 def _gdal_name(path: str) -> str:
     if is_url(path):
-        return f"/vsicurl/{path}"
+        return f"/vsicurl/{full_url(path)}"
     archive = on_disk(path)
     if archive == Path(path):
         return path
@@ -130,10 +148,12 @@ def _open(name: str, drivers: list[str], path: str) -> Dataset:
     try:
         return rasterio.io.DatasetReader(name, driver=drivers, sharing=False)
     except rasterio.errors.RasterioIOError as error:
+        if is_url(path):
+            raise _remote_error("open", path, error) from None
         cause = str(error).replace(name, Path(name).name).rstrip(".")
         if "not recognized as" in cause:
-            cause = "it is not an image, or not in a supported format"
-        elif not is_url(path) and "Permission denied" not in cause:
+            cause = NOT_AN_IMAGE
+        elif "Permission denied" not in cause:
             cause = f"it is damaged, cut short or not an image ({cause})"
         raise RetrievalError(f"Could not open {path}: {cause}.") from error
 
@@ -149,7 +169,8 @@ def _open_local(path: str, depth: int = 0) -> Dataset:
         for name in dict.fromkeys(names):  # A VRT names each file once for each band.
             if "://" in name or not exists(name):
                 raise RetrievalError(
-                    f"Could not open {path}: it needs {name}, which is not a file on this machine."
+                    f"Could not open {path}: it needs {without_secrets(name)}, which is not a file "
+                    "on this machine."
                 )
             _open_local(name, depth + 1).close()
 

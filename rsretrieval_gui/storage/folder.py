@@ -4,21 +4,24 @@ import hashlib
 import os
 import shutil
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Annotated, NamedTuple, TypeVar
 
 import msgspec
 from filelock import FileLock, Timeout
-from msgspec import Struct
+from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.files import DRAFT_PREFIX, writing
 from rsretrieval_gui.core.grid import Tiling
+from rsretrieval_gui.core.query import Query
 from rsretrieval_gui.core.work import Work
 from rsretrieval_gui.features.extractor import DEFAULT_EXTRACTOR
 from rsretrieval_gui.imagery import Scene
+from rsretrieval_gui.imagery.urls import hold_access, keep_access
 from rsretrieval_gui.storage.documents import to_json
+from rsretrieval_gui.storage.migrations import FORMAT, upgrade
 
-FORMAT = 1
 MANIFEST = "project.json"
 
 Document = TypeVar("Document", bound=Struct)
@@ -56,7 +59,7 @@ class View(Struct, frozen=True):
 
 
 class _Version(Struct):
-    format: int
+    format: Annotated[int, Meta(ge=1)]
 
 
 _FILES: dict[type[Struct], str] = {
@@ -77,9 +80,10 @@ class ProjectFolder:
         self.features, self.models = path / "features", path / "models"
         self.pyramids = path / "pyramids"
         self._lock = FileLock(path / "lock", timeout=0, thread_local=False)
+        self._format = FORMAT
         exists = is_project(path)
         if exists:
-            self._check_format()
+            self._format = self._saved_format()
         elif not create:
             cause = (
                 "name its folder before any scene" if path.is_file() else f"it holds no {MANIFEST}"
@@ -89,8 +93,14 @@ class ProjectFolder:
             raise RetrievalError(f"{path} is not a project, nor an empty folder to make one in.")
         if not read_only:
             self._take()
-            if not exists:
-                self.write(Manifest(location=str(path)))
+            try:
+                if not exists:
+                    self.write(Manifest(location=str(path)))
+                elif self._format < FORMAT:
+                    self._upgrade()
+            except BaseException:
+                self.close()
+                raise
 
     def close(self) -> None:
         self._lock.release()
@@ -98,12 +108,19 @@ class ProjectFolder:
     def read(self, kind: type[Document]) -> Document:
         path = self.path / _FILES[kind]
         try:
-            return msgspec.json.decode(path.read_bytes(), type=kind) if path.is_file() else kind()
+            if not path.is_file():
+                return kind()
+            text = path.read_bytes()
+            if self._format < FORMAT:
+                text = upgrade(text, self._format)
+            return msgspec.json.decode(text, type=kind)
         except (OSError, msgspec.DecodeError, UnicodeDecodeError, RetrievalError) as error:
             raise RetrievalError(f"{path} can't be read: {str(error).rstrip('.')}.") from error
 
     def write(self, document: Struct) -> None:
         self.require_writable()
+        if isinstance(document, Work):
+            document = _without_secrets(document)
         with writing(self.path / _FILES[type(document)]) as draft:
             draft.write_bytes(msgspec.json.format(to_json(document), indent=1))
 
@@ -121,12 +138,22 @@ class ProjectFolder:
             if folder.name not in scenes:
                 shutil.rmtree(folder, ignore_errors=True)
 
-    def _check_format(self) -> None:
+    def _upgrade(self) -> None:
+        """The manifest comes last, since it says which format all the documents have."""
+        work, manifest = self.read(Work), self.read(Manifest)
+        for scene in manifest.scenes:
+            keep_access(scene.path)
+        self.write(work)
+        self.write(replace(manifest, format=FORMAT))
+        self._format = FORMAT
+
+    def _saved_format(self) -> int:
         if (version := self.read(_Version).format) > FORMAT:
             raise RetrievalError(
                 f"{self.path} was saved by a newer release (format {version}; this one reads "
                 f"{FORMAT}). Update rsretrieval to open it."
             )
+        return version
 
     def _take(self) -> None:
         """Become the only writer, and clear away what a killed one left half written."""
@@ -150,6 +177,19 @@ class ProjectFolder:
         for folder in (*folders, *self.path.iterdir()):
             if folder.name.startswith(DRAFT_PREFIX):
                 shutil.rmtree(folder, ignore_errors=True)
+
+
+def _without_secrets(work: Work) -> Work:
+    """The secrets of example images that are URLs go to the user's own store."""
+
+    def public(query: Query) -> Query:
+        if not query.image:
+            return query
+        keep_access(image := hold_access(query.image))
+        return replace(query, image=image)
+
+    check = work.check and replace(work.check, query=public(work.check.query))
+    return replace(work.with_queries(public), check=check)
 
 
 def _is_foreign(path: Path) -> bool:

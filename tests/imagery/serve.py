@@ -1,16 +1,25 @@
-"""Serve a folder on the loopback interface, with byte ranges, and print the port."""
+"""Serve a folder on the loopback interface, with byte ranges, and print the port.
+
+If a subfolder has a file `secret`, a request must hold its text, in the query or as user info.
+"""
 
 import re
 import sys
+from base64 import b64decode
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 
 class Ranges(BaseHTTPRequestHandler):
     def do_GET(self):
-        _, folder, name = self.path.split("/", 2)
+        path, _, query = self.path.partition("?")
+        _, folder, name = path.split("/", 2)
         Path(sys.argv[1], folder, "requested").touch()
-        file = Path(sys.argv[1], folder, name)
+        file, secret = Path(sys.argv[1], folder, name), Path(sys.argv[1], folder, "secret")
+        user = b64decode(self.headers.get("Authorization", "").removeprefix("Basic ")).decode()
+        if secret.exists() and secret.read_text() not in query + user:
+            self.send_error(403)
+            return
         if not file.is_file():
             self.send_error(404)
             return
