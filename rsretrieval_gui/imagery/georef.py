@@ -19,6 +19,8 @@ from rsretrieval_gui.imagery.gdal import Dataset, load_rasterio, open_dataset, r
 WGS84 = "EPSG:4326"
 MAX_CONTROL_POINTS = 600
 RPC_GRID = 11
+SAME_DEGREES = 1e-7
+"""About a centimetre."""
 PLAUSIBLE_PIXEL_METRES = (1e-3, 1e6)
 
 Transform = tuple[float, float, float, float, float, float]
@@ -123,8 +125,7 @@ def _declared(dataset: Dataset) -> Georef:
     if gridded and transform.is_degenerate:
         raise ValueError("its pixels have no area")
     if gridded and crs and (crs.is_geographic or crs.is_projected):
-        code = crs.to_epsg()
-        name = f"EPSG:{code}" if code else crs.to_wkt()
+        name = _crs_name(crs.to_wkt(), crs.to_epsg(), _affine(transform[:6])(np.array([centre])))
         return Georef.from_transform(name, transform, width, height)
     gcps, gcp_crs = dataset.gcps
     if gcps and gcp_crs:
@@ -146,6 +147,15 @@ def _declared(dataset: Dataset) -> Georef:
     if crs or gcps:
         raise ValueError("it has a coordinate system or coordinates, but not both")
     return Georef()
+
+
+def _crs_name(wkt: str, code: int | None, point: Floats) -> str:
+    """The nearest EPSG code, if it puts `point` where the CRS itself does. It may not: the match
+    passes over a datum shift, and the code may bring a shift of its own."""
+    if code is None:
+        return wkt
+    own, coded = (_projection(crs)[0](point) for crs in (wkt, f"EPSG:{code}"))
+    return f"EPSG:{code}" if np.allclose(own, coded, rtol=0, atol=SAME_DEGREES) else wkt
 
 
 def _control_points(pixels: Floats, lonlat: Floats) -> tuple[ControlPoint, ...]:
