@@ -1,10 +1,10 @@
-"""Telling SAR from optical imagery: by type, then by name, then by the look of the numbers."""
+"""Telling SAR, optical imagery and other rasters apart: by type, by name, then by their look."""
 
 import re
 
 import numpy as np
 
-from rsretrieval_gui.imagery.bands import POLARISATIONS
+from rsretrieval_gui.imagery.bands import COLOURS, POLARISATIONS
 from rsretrieval_gui.imagery.raster import Values
 from rsretrieval_gui.imagery.scene import Kind
 
@@ -18,17 +18,28 @@ OPTICAL = re.compile(
     r"\b(optical|rgb|pan|panchromatic|nir|landsat|l[cotem]0\d|s2[a-d]|sentinel ?2[a-d]?|naip"
     r"|qb02|wv0[1-4]|ge01|p[123][abd]s)\b"
 )
+TERRAIN = re.compile(
+    r"\b(d[est]m\d*|dgm\d*|ndsm|chm|mn[st]|dted\d?|srtm\w*|nasadem|gdem|astgtm\w*|aw3d\w*|gebco"
+    r"|elevation|height|altitude|bathymetry)\b"
+)
 
 
 def guess_kind(values: Values, windows: list[Values], roles: list[str], clues: str) -> Kind:
     """`values` are valid pixels (band, n); `windows` are full-resolution cuts (band, row, col)."""
     if values.dtype.kind == "c" or set(roles) & set(POLARISATIONS):
         return "sar"
+    if set(COLOURS) <= set(roles):
+        return "optical"
+    surface = len(roles) == 1 and values.itemsize > 1
+    if surface and TERRAIN.search(clues):
+        return "other"
     radar, optical = RADAR.search(clues), OPTICAL.search(clues)
     if bool(radar) != bool(optical):
         return "sar" if radar else "optical"
     if len(roles) > 4 or not values.size:
         return "optical"
+    if surface and values.dtype.kind != "u" and _is_terrain(windows):
+        return "other"
     if is_iq(values) or _in_decibels(values):
         return "sar"
     if len(roles) == 1 and _is_thematic(values, windows):
@@ -60,6 +71,16 @@ def _is_thematic(values: Values, windows: list[Values]) -> bool:
     return bool(flat) and len(np.unique(values)) <= 64 and float(np.mean(flat)) > 0.8
 
 
+def _is_terrain(windows: list[Values]) -> bool:
+    """Heights go on changing with distance, where a picture changes most from pixel to pixel."""
+    planes = [window[0].astype(float) for window in windows if min(window.shape[1:]) > 2 * CELL]
+    changes = [
+        [np.abs(plane[lag:] - plane[:-lag]).mean() for lag in (1, 2 * CELL)] for plane in planes
+    ]
+    ratios = [near / far for near, far in changes if far]
+    return bool(ratios) and float(np.median(ratios)) < 0.2
+
+
 def _is_speckled(windows: list[Values], grey: bool) -> bool:
     """Speckle makes even the smoothest ground rough, and its outliers are dark, not bright."""
     measures = [_grain(window) for window in windows if min(window.shape[1:]) > CELL]
@@ -67,19 +88,29 @@ def _is_speckled(windows: list[Values], grey: bool) -> bool:
         return False
     smoothest, typical, skew, agreement = np.median(measures, axis=0)
     # Fine detail is the same in all optical bands, where each polarisation has its own speckle.
-    independent = grey or agreement < 0.65
-    return bool(independent and smoothest > max(0.06, 0.5 * typical) and skew < -0.18)
+    # So has the sensor's noise over dark water, but that has no tail of bright values.
+    independent = grey or (agreement < 0.65 and np.median([_tail(w) for w in windows]) > 1.1)
+    even = smoothest > max(0.06, 0.5 * typical) and skew < -0.13
+    # Where calm water is rounded to the last few grey levels, it is rough only in places.
+    return bool(independent and (even or (smoothest > 0.1 and skew < -0.5)))
+
+
+def _tail(window: Values) -> float:
+    """How many times further a window's values reach above their median than below it."""
+    low, middle, high = np.percentile(window[0], [10, 50, 90])
+    return float((high - middle) / (middle - low + 1e-30))
 
 
 def _grain(window: Values) -> tuple[float, float, float, float]:
     """Of a window's logarithm: the roughness of its smoothest and its typical cell, the skew of
     its finest detail, and how often its first and last band step the same way."""
-    level = np.maximum(window.astype(float), 0)
-    level = np.log(level + 0.02 * level.mean() + 1e-30)
-    steps = np.diff(level)
-    rows, cols = steps.shape[1] // CELL, steps.shape[2] // CELL
-    cells = np.abs(steps[0, : rows * CELL, : cols * CELL]).reshape(rows, CELL, cols, CELL)
-    smoothest, typical = np.percentile(cells.mean((1, 3)), [10, 50])
-    peaks = -np.diff(level[0, 1:-1], 2, axis=1) - np.diff(level[0, :, 1:-1], 2, axis=0)
+    rows, cols = window.shape[1] // CELL, window.shape[2] // CELL
+    level = np.maximum(window[:, : rows * CELL, : cols * CELL].astype(float), 0)
+    cells = level.reshape(-1, rows, CELL, cols, CELL).swapaxes(2, 3)
+    # Each cell is measured by itself, so that a coast in the window does not drown the sea.
+    cells = np.log(cells + 0.02 * cells.mean((3, 4), keepdims=True) + 1e-30)
+    steps, first = np.diff(cells), cells[0]
+    smoothest, typical = np.percentile(np.abs(steps[0]).mean((2, 3)), [10, 50])
+    peaks = -np.diff(first[..., 1:-1, :], 2, axis=3) - np.diff(first[..., 1:-1], 2, axis=2)
     skew = (peaks**3).mean() / (peaks.std() ** 3 + 1e-30)
     return smoothest, typical, skew, (np.sign(steps[0]) == np.sign(steps[-1])).mean()

@@ -5,13 +5,14 @@ import math
 import numpy as np
 from msgspec.structs import replace
 
-from rsretrieval_gui.core.arrays import Bools
+from rsretrieval_gui.imagery.collars import RIM_SHARE, find_collar, rim
 from rsretrieval_gui.imagery.gdal import reading
+from rsretrieval_gui.imagery.missing import valid_pixels
 from rsretrieval_gui.imagery.raster import Missing, Raster, Values
 
 FLOAT_MAX = float(np.finfo(np.float32).max)
-COLLAR_SHARE = 0.04
-"""The share of a scene's rim that one value must fill to be taken for a collar."""
+GAP_SHARE = 0.02
+"""From this share of a scene on, zeros inside it are gaps and not shadows."""
 
 
 def is_paletted(raster: Raster) -> bool:
@@ -39,20 +40,40 @@ def declared_missing(raster: Raster) -> Missing:
     return missing
 
 
-def undeclared_fill(values: Values) -> float | None:
-    """The value of a collar or sentinel that the file does not declare, in a decimated view."""
-    if values.dtype.kind in "if":
-        finite = values[np.isfinite(values)]
+def with_undeclared(raster: Raster, bands: list[int], view: Values, declared: Missing) -> Missing:
+    """Add the fill that the file does not declare. `view` is a sketch of `bands` over all of it."""
+    if declared.mask:
+        return declared
+    if declared.fill is None and (sentinel := _sentinel(view)) is not None:
+        return Missing(sentinel)
+    collar = None if is_paletted(raster) else find_collar(raster, bands, view)
+    if collar and collar.value == declared.fill and not collar.tolerance:
+        return declared
+    missing = replace(declared, collar=collar)
+    if declared.fill is None and _zero_is_fill(view, missing, raster):
+        return Missing(0.0, collar=collar if collar and collar.tolerance else None)
+    return missing
+
+
+def _sentinel(view: Values) -> float | None:
+    """A value that no sensor gives."""
+    if view.dtype.kind in "if":
+        finite = view[np.isfinite(view)]
         for extreme in (float(finite.min(initial=0)), float(finite.max(initial=0))):
             if extreme in (-9999, -32767, -32768, -99999) or abs(extreme) > FLOAT_MAX / 1e4:
                 return extreme
-    zero = (values == 0).all(0)
-    # Clipped shadows and calm water are scattered zeros; a collar is solid.
-    solid = np.count_nonzero(zero[1:] & zero[:-1]), np.count_nonzero(zero[:, 1:] & zero[:, :-1])
-    if _rim(zero).mean() >= COLLAR_SHARE and max(solid) >= 0.85 * zero.sum() and not zero.all():
-        return 0.0
     return None
 
 
-def _rim(plane: Bools) -> Bools:
-    return np.concatenate([plane[0], plane[-1], plane[:, 0], plane[:, -1]])
+def _zero_is_fill(view: Values, missing: Missing, raster: Raster) -> bool:
+    """Whether zeros are missing wherever they lie, as in a masked export or a mosaic with gaps.
+    Beyond 8 bits, few shadows are that dark, and among floats or classes none is."""
+    zero = (view == 0).all(0)
+    reserved = view.dtype.kind in "fc" or is_paletted(raster)
+    if zero.all() or rim(zero).mean() < RIM_SHARE:
+        return False
+    # Calm water gives scattered zeros, where fill is solid.
+    solid = np.count_nonzero(zero[1:] & zero[:-1]), np.count_nonzero(zero[:, 1:] & zero[:, :-1])
+    inside = zero[valid_pixels(view, missing, raster.box, raster.box)]
+    gaps = view.dtype != np.uint8 and inside.sum() > GAP_SHARE * inside.size
+    return bool((reserved or gaps) and max(solid) >= 0.85 * zero.sum())

@@ -1,4 +1,4 @@
-"""Choosing the analysis scaling: fixed for calibrated data, else estimated once, robustly."""
+"""Choosing the analysis scaling: fixed for calibrated data, else estimated from the land."""
 
 import math
 import re
@@ -8,12 +8,15 @@ import numpy as np
 
 from rsretrieval_gui.core.arrays import Floats
 from rsretrieval_gui.imagery.bands import COLOURS
+from rsretrieval_gui.imagery.land import optical_land, radar_land
 from rsretrieval_gui.imagery.scaling import Scaling
 
 LIKE_POLARISED_DB = np.array([-25.0, 2.0])
 CROSS_POLARISED_DB = np.array([-32.0, -5.0])
-LEAST_SPAN_DB = 22
+LEAST_SPAN_DB = 24
 """An estimated range is never narrower, or a scene of open sea would be stretched into noise."""
+CALIBRATED_DB = (-40, 10)
+"""Calibrated backscatter has its median above the first, and nine tenths below the second."""
 
 WHITE_VISIBLE, WHITE_INFRARED = 0.3, 0.6
 """The reflectance that becomes 255."""
@@ -27,7 +30,7 @@ class Channel(NamedTuple):
     """The evidence on one of red, green and blue."""
 
     values: Floats
-    """A sample of valid stored numbers (magnitudes, where they are complex)."""
+    """A sample of valid stored numbers (magnitudes, where they are complex), patch by patch."""
     role: str
     gain: float
     offset: float
@@ -39,20 +42,26 @@ def radar_scaling(channels: list[Channel], clues: str, *, amplitude: bool, iq: b
     first = channels[0].values * channels[0].gain + channels[0].offset
     named_db = re.search(r"\b(db|decibels?)\b", clues) and np.percentile(first, 99) < 100
     if not amplitude and (named_db or np.mean(first < 0) > 0.3):
-        decibels = [c.values * c.gain + c.offset for c in channels]
-        ranges = _decibel_ranges(channels, decibels)
+        land = radar_land(first)
+        decibels = [c.values[land] * c.gain + c.offset for c in channels]
+        ranges = _decibel_ranges(channels, decibels, raw=False)
         stored = [(r - c.offset) / c.gain for r, c in zip(ranges, channels, strict=True)]
         return Scaling("linear", *_ends(stored))
 
-    logs = [np.log10(_or_one(c.values[c.values > 0]) * abs(c.gain)) for c in channels]
-    factor = 20 if amplitude or _is_amplitude(logs[0], clues) else 10
-    ranges = _decibel_ranges(channels, [factor * log for log in logs])
+    stated = True if amplitude else _named_amplitude(clues)
+    log = np.log10(np.maximum(channels[0].values, 1e-30))
+    land = radar_land(log * (10 if stated is False else 20))
+    logs = [np.log10(_or_one(c.values[land & (c.values > 0)]) * abs(c.gain)) for c in channels]
+    factor = 20 if (_looks_like_amplitude(logs[0]) if stated is None else stated) else 10
+    ranges = _decibel_ranges(channels, [factor * log for log in logs], raw=amplitude)
     stored = [r / factor - math.log10(abs(c.gain)) for r, c in zip(ranges, channels, strict=True)]
     return Scaling("log", *_ends(stored), iq=iq)
 
 
 def optical_scaling(channels: list[Channel], clues: str) -> Scaling:
-    """Black at the haze, white near the brightest ground, and a camera's curve between them."""
+    """Black at the haze, white near the brightest land, and a camera's curve between them."""
+    land = optical_land(np.mean([c.values for c in channels], axis=0))
+    channels = [c._replace(values=c.values[land]) for c in channels]
     if calibration := _reflectance(channels, clues):
         gain, offset, hazy = calibration
         ranges = []
@@ -60,19 +69,23 @@ def optical_scaling(channels: list[Channel], clues: str) -> Scaling:
             white = WHITE_VISIBLE if channel.role in COLOURS else WHITE_INFRARED
             black = HAZE.get(channel.role, 0) if hazy else 0
             ranges.append((np.array([black, black + white]) - offset) / gain)
-        return Scaling("linear", *_ends(ranges), gamma=REFLECTANCE_GAMMA)
+        return Scaling("linear", *_ends(ranges), gamma=REFLECTANCE_GAMMA, soft=True)
 
-    low, middle, high = np.array([np.percentile(c.values, [0.5, 50, 99.5]) for c in channels]).T
+    low, middle, high = np.array([np.percentile(c.values, [2, 50, 98]) for c in channels]).T
     # Cloud and glint may be far brighter than the ground, which must keep its contrast.
     upper = np.array([np.percentile(c.values, 70) for c in channels])
     span = np.minimum(high - low, np.maximum(8 * (upper - low), np.abs(middle)))
     # Halfway to one span for all keeps the ground's own colour but evens out the bands' gains.
     span = np.sqrt(span * span.mean())
     # A scene of open sea stays dark and flat.
-    wide = np.maximum(1.15 * span, 0.5 * np.abs(middle).mean() or 1)
-    low -= 0.02 * wide + 0.1 * (wide - 1.15 * span)
-    gamma = math.log(MID_GREY) / math.log(np.clip(np.mean((middle - low) / wide), 0.01, 0.99))
-    return Scaling("linear", *_ends(list(np.c_[low, low + wide])), gamma=_round(gamma, 0.55, 1))
+    least = max(0.5 * np.abs(middle).mean(), 10 * span.mean() if _is_noise(channels) else 0)
+    span = np.maximum(1.3 * span, 1e-30)
+    wide = np.maximum(span, least or 1)
+    grey = np.clip(np.mean((middle - low) / span) + 0.05, 0.01, 0.99)
+    gamma = math.log(MID_GREY) / math.log(grey)
+    low -= 0.05 * wide + 0.05 * (wide - span)
+    ends = _ends(list(np.c_[low, low + wide]))
+    return Scaling("linear", *ends, gamma=_round(gamma, 0.55, 1), soft=True)
 
 
 def thematic_scaling(channels: list[Channel]) -> Scaling:
@@ -80,20 +93,31 @@ def thematic_scaling(channels: list[Channel]) -> Scaling:
     return Scaling("linear", *_ends([r if r[1] > r[0] else r + np.array([-1, 1]) for r in ranges]))
 
 
-def _is_amplitude(log: Floats, clues: str) -> bool:
+def _is_noise(channels: list[Channel]) -> bool:
+    """Whether no two bands share their detail, as they do on any ground that has some."""
+    steps = np.sign(np.diff([channel.values for channel in channels]))
+    pairs = np.triu_indices(3, 1)
+    agreement, chances = (steps @ steps.T)[pairs], (np.abs(steps) @ np.abs(steps).T)[pairs]
+    return bool((np.abs(agreement) < 0.1 * chances).all())
+
+
+def _named_amplitude(clues: str) -> bool | None:
     if re.search(r"\b(amp|amplitude|magnitude)\b", clues):
         return True
-    if re.search(r"\b(power|pow|intensity|(sigma|gamma|beta) ?0)\b", clues):
-        return False
+    return False if re.search(r"\b(power|pow|intensity|(sigma|gamma|beta) ?0)\b", clues) else None
+
+
+def _looks_like_amplitude(log: Floats) -> bool:
     # Taking amplitude for power halves its decibels, which makes it oddly bright and flat.
     low, middle, high = 10 * np.percentile(log, [2, 50, 98])
     return bool(middle > -9 and high - low < 14)
 
 
-def _decibel_ranges(channels: list[Channel], decibels: list[Floats]) -> list[Floats]:
+def _decibel_ranges(channels: list[Channel], decibels: list[Floats], *, raw: bool) -> list[Floats]:
+    """`raw` numbers are of a type that is seldom calibrated, so they have to fit more closely."""
     middles = [np.median(values) for values in decibels]
-    # Numbers are taken for calibrated where nearly all of them fit the calibrated range.
-    if min(middles) > -40 and all(np.percentile(db, 90) < LIKE_POLARISED_DB[1] for db in decibels):
+    ceiling = LIKE_POLARISED_DB[1] if raw else CALIBRATED_DB[1]
+    if min(middles) > CALIBRATED_DB[0] and all(np.percentile(db, 90) < ceiling for db in decibels):
         return [
             CROSS_POLARISED_DB
             if c.role in ("hv", "vh") or (c.role not in ("hh", "vv") and middle < max(middles) - 3)
@@ -102,10 +126,11 @@ def _decibel_ranges(channels: list[Channel], decibels: list[Floats]) -> list[Flo
         ]
     ranges = []
     for values, middle in zip(decibels, middles, strict=True):
-        low, high = np.percentile(values, [1, 99.5])
-        low = max(low, middle - LEAST_SPAN_DB)
-        margin = max(0, LEAST_SPAN_DB - (high - low)) / 2
-        ranges.append(np.array([low - margin, high + margin]))
+        tail = np.percentile(values, 98) - middle
+        span = max(LEAST_SPAN_DB, 2.6 * tail)
+        # Land has bright scatterers. Ground with none is open water, which stays dark.
+        grey = np.interp(tail, [3.8, 4.6], [0.25, 0.55])
+        ranges.append(middle + span * (np.array([0, 1]) - grey))
     return ranges
 
 
@@ -121,7 +146,8 @@ def _reflectance(channels: list[Channel], clues: str) -> tuple[float, float, boo
         gain, offset, hazy = first.gain, first.offset, bool(re.search(r"\b(toa|l1c)\b", clues))
     low, middle, high = np.percentile(first.values, [2, 50, 98]) * gain + offset
     # Snow, desert and pictures that merely run from 0 to 1 are too bright for the fixed range.
-    return (gain, offset, hazy) if low > -0.05 and 0.005 < middle < 0.22 and high < 1.6 else None
+    fits = low > -0.05 and middle < 0.22 and 0.005 < high < 1.6
+    return (gain, offset, hazy) if fits else None
 
 
 def _or_one(values: Floats) -> Floats:

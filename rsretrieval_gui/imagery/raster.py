@@ -4,32 +4,22 @@ import math
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from itertools import pairwise, product
-from typing import Any, Literal
 
 import numpy as np
-from msgspec import Struct
-from numpy.typing import NDArray
 
 from rsretrieval_gui.core.arrays import Bools
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.imagery.gdal import Dataset, open_dataset, reading
+from rsretrieval_gui.imagery.missing import Missing, Values, valid_pixels
 
-Values = NDArray[Any]
-"""(band, row, col), in the source's own type."""
+__all__ = ["SKETCH_BYTES", "Missing", "Raster", "Shape", "Values"]
+
 Shape = tuple[int, int]
 """(rows, cols)."""
 
 SKETCH_BYTES = 96 << 20
 """About how much compressed imagery can be decoded in half a second."""
-
-
-class Missing(Struct, frozen=True, omit_defaults=True):
-    """How a source marks pixels without data. NaN and infinity always do."""
-
-    fill: float | None = None
-    mask: Literal["alpha", "stored"] | None = None
-    """The last band, or a mask that is stored with the dataset."""
 
 
 class Raster:
@@ -64,6 +54,14 @@ class Raster:
         """Whether reading any pixel of a row costs as much as reading the row."""
         return self.first.block_shapes[0][1] >= self.box.width or self.first.driver == "TIL"
 
+    @property
+    def block_bytes(self) -> int:
+        """How much has to be decoded for one block."""
+        rows, cols = self.first.block_shapes[0]
+        depth = len(self.bands) * (4 if "complex" in self.dtype else np.dtype(self.dtype).itemsize)
+        # A mosaic reports small blocks, but each costs a whole block of the file behind it.
+        return int(max(rows * cols, 512 * 512 if self.first.driver == "VRT" else 0) * depth)
+
     def read(
         self, bands: Sequence[int], missing: Missing, box: Box, shape: Shape | None = None
     ) -> tuple[Values, Bools]:
@@ -93,7 +91,7 @@ class Raster:
         else:
             values = np.concatenate([fetch(layer, [band]) for layer, band in places])
 
-        valid = valid_pixels(values, missing.fill)
+        valid = valid_pixels(values, missing, box, self.box)
         if missing.mask == "alpha":
             valid &= fetch(0, [self.first.count])[0] > 0
         elif missing.mask == "stored":
@@ -106,43 +104,36 @@ class Raster:
     ) -> tuple[Values, Bools]:
         """Like `read`, in bounded time: where the box spans too many blocks, a spread of them
         stand in for their neighbours."""
-        rows, cols = shape
-        block_rows, block_cols = self.first.block_shapes[0]
-        step = max([1, *(f for f in self.overviews if f <= 1.01 * box.width / cols)])
-        down = min(rows, math.ceil(box.height / step / block_rows))
-        across = min(cols, math.ceil(box.width / step / block_cols))
-        depth = len(self.bands) * (4 if "complex" in self.dtype else np.dtype(self.dtype).itemsize)
-        # A mosaic reports small blocks, but each costs a whole block of the file behind it.
-        cost = max(block_rows * block_cols, 512 * 512 if self.first.driver == "VRT" else 0) * depth
-        excess = down * across * cost / SKETCH_BYTES
-        direct = self.first.driver == "GTiff" and not self.first.compression
-        # A PNG or JPEG has to be decoded from its first row whichever rows are wanted.
-        if excess <= 1 or direct or self.first.driver in ("PNG", "JPEG"):
+        if not (grid := self.stand_ins(box, shape)):
             return self.read(bands, missing, box, shape)
-
-        fewer = max(1, round(across / math.sqrt(excess)))
-        down, across = max(1, min(down, int(down * across / excess / fewer))), fewer
+        (rows, cols), (down, across), step = shape, grid, self._overview_for(box, shape)
+        block_rows, block_cols = self.first.block_shapes[0]
         row_cells = _cells(box.row, box.height, rows, down, block_rows * step)
         col_cells = _cells(box.col, box.width, cols, across, block_cols * step)
         pieces = [
             self.read(bands, missing, Box(col, row, width, height), (tall, wide))
             for (row, height, tall), (col, width, wide) in product(row_cells, col_cells)
         ]
-        grid = [pieces[start : start + across] for start in range(0, len(pieces), across)]
-        values, valid = (np.block([[piece[i] for piece in line] for line in grid]) for i in (0, 1))
+        lines = [pieces[start : start + across] for start in range(0, len(pieces), across)]
+        values, valid = (np.block([[piece[i] for piece in line] for line in lines]) for i in (0, 1))
         return values, valid
 
+    def stand_ins(self, box: Box, shape: Shape) -> Shape | None:
+        """How many blocks down and across stand in for the rest in a sketch, if any have to."""
+        block_rows, block_cols = self.first.block_shapes[0]
+        step = self._overview_for(box, shape)
+        down = min(shape[0], math.ceil(box.height / step / block_rows))
+        across = min(shape[1], math.ceil(box.width / step / block_cols))
+        excess = down * across * self.block_bytes / SKETCH_BYTES
+        direct = self.first.driver == "GTiff" and not self.first.compression
+        # A PNG or JPEG has to be decoded from its first row whichever rows are wanted.
+        if excess <= 1 or direct or self.first.driver in ("PNG", "JPEG"):
+            return None
+        fewer = max(1, round(across / math.sqrt(excess)))
+        return max(1, min(down, int(down * across / excess / fewer))), fewer
 
-def valid_pixels(values: Values, fill: float | None) -> Bools:
-    valid = np.ones(values.shape[1:], bool)
-    if values.dtype.kind in "fc":
-        valid &= np.isfinite(values).all(0)
-    if fill is not None:
-        # A whole number compares in the band's own type, which is several times faster.
-        filled = values == (int(fill) if values.dtype.kind in "iu" and fill % 1 == 0 else fill)
-        # 0 and 255 are also real values of a single band: a shadow, or a white roof.
-        valid &= ~(filled.all(0) if fill == 0 or values.dtype == np.uint8 else filled.any(0))
-    return valid
+    def _overview_for(self, box: Box, shape: Shape) -> int:
+        return max([1, *(f for f in self.overviews if f <= 1.01 * box.width / shape[1])])
 
 
 def _cells(start: int, length: int, out: int, count: int, block: int) -> list[tuple[int, int, int]]:

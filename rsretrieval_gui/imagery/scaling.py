@@ -11,6 +11,11 @@ from rsretrieval_gui.core.arrays import Bytes, Pixels
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.imagery.raster import Missing, Raster, Shape, Values
 
+TOE = 0.06
+"""With soft ends, levels below this one fade towards black and are not cut off."""
+KNEE, SHOULDER = 0.65, 0.2
+"""With soft ends, levels above the knee grow as a logarithm, at a rate set by the shoulder."""
+
 
 class Scaling(Struct, frozen=True, omit_defaults=True):
     """`low` becomes 0 and `high` 255, for red, green and blue in turn. The default keeps 8 bits."""
@@ -22,6 +27,8 @@ class Scaling(Struct, frozen=True, omit_defaults=True):
     gamma: float = 1.0
     iq: bool = False
     """The bands are pairs, each the real and imaginary part of one image."""
+    soft: bool = False
+    """The ends roll off as on film, so water below `low` and sand above `high` still show."""
 
 
 def render(
@@ -99,9 +106,16 @@ def _apply_curve(plane: Values, scaling: Scaling, low: float, high: float) -> By
             np.log10(level, out=level)
         level -= low
         level *= 1 / (high - low)
-        np.minimum(np.fmax(level, 0, out=level), 1, out=level)  # fmax also turns NaN into 0.
+        if scaling.soft:
+            dark = level < TOE
+            level[dark] = TOE * np.exp(level[dark] / TOE - 1)
+        np.fmax(level, 0, out=level)  # Also turns NaN into 0.
         if scaling.gamma != 1:
             level **= scaling.gamma
+        if scaling.soft:
+            bright = level > KNEE
+            level[bright] = KNEE + SHOULDER * np.log1p((level[bright] - KNEE) / SHOULDER)
+        np.minimum(level, 1, out=level)
         level *= 255
         level += 0.5
     return level.astype(np.uint8)

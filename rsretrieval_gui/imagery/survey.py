@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box
@@ -22,8 +21,10 @@ from rsretrieval_gui.imagery.bands import (
 )
 from rsretrieval_gui.imagery.gdal import open_dataset, reading
 from rsretrieval_gui.imagery.kinds import guess_kind, is_iq
-from rsretrieval_gui.imagery.masks import declared_missing, is_paletted, undeclared_fill
-from rsretrieval_gui.imagery.raster import Missing, Raster, Values, valid_pixels
+from rsretrieval_gui.imagery.land import in_patches
+from rsretrieval_gui.imagery.masks import declared_missing, is_paletted, with_undeclared
+from rsretrieval_gui.imagery.missing import valid_pixels
+from rsretrieval_gui.imagery.raster import Missing, Raster, Values
 from rsretrieval_gui.imagery.scaling import Scaling, magnitude
 from rsretrieval_gui.imagery.scene import Bands, Kind
 
@@ -55,7 +56,7 @@ class Survey(NamedTuple):
     bands: list[int]
     """The bands in `values`: the first few, and any that may be shown."""
     values: Values
-    """(band, n) valid pixels from all over."""
+    """(band, n) valid pixels from all over, in runs that are small patches of ground."""
     windows: list[Values]
     """Wholly valid cuts at full resolution."""
 
@@ -112,9 +113,9 @@ def survey(raster: Raster, name: str, chosen: Bands | None, side: int, *, collar
     shape = math.ceil(dataset.height / step), math.ceil(dataset.width / step)
     values, valid = raster.sketch(bands, missing, raster.box, shape)
     _check_whole(raster, missing)
-    if collar and missing == Missing() and (fill := undeclared_fill(values)) is not None:
-        missing = replace(missing, fill=fill)
-        valid &= valid_pixels(values, fill)
+    if collar:
+        missing = with_undeclared(raster, bands[: len(roles)], values[: len(roles)], missing)
+        valid &= valid_pixels(values, missing, raster.box, raster.box)
 
     windows = []
     if len(roles) <= 2 or values.dtype.kind == "f" or (values == values[0]).all():
@@ -127,7 +128,7 @@ def survey(raster: Raster, name: str, chosen: Bands | None, side: int, *, collar
                 windows.append(window)
     return Survey(
         count, raster.dtype, is_paletted(raster), missing, round(float(valid.mean()), 4),
-        tags, clues, roles, gains, bands, values[:, valid], windows,
+        tags, clues, roles, gains, bands, in_patches(values, valid), windows,
     )  # fmt: skip
 
 
