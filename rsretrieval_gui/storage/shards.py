@@ -1,5 +1,6 @@
 """Write-once HDF5 files of arrays, laid out so that they can be memory-mapped."""
 
+import errno
 import io
 import math
 import mmap
@@ -14,6 +15,7 @@ from typing import NamedTuple
 import h5py
 import numpy as np
 from cachetools import LRUCache, cached
+from cachetools.keys import hashkey
 
 from rsretrieval_gui.core.arrays import Arrays, Bytes, Floats, Ints
 from rsretrieval_gui.core.errors import RetrievalError
@@ -23,9 +25,13 @@ OPEN_SHARDS = 128
 """A map holds a file handle, and macOS allows a process 256."""
 MAPPED_BYTES = 1 << 30
 """Pages that were read through a map count as this process's memory until it is closed."""
+SMALL_BYTES = 1 << 20
+"""A file up to this size is read, which is as quick as mapping it and leaves nothing open."""
+_EXHAUSTED = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
+"""Errors that tell of the machine's state, and nothing of the file."""
 
-
-_verdicts: dict[tuple[Path, object], bool] = {}
+_verdicts: LRUCache[object, bool] = LRUCache(1 << 16)
+_verdicts_lock = Lock()
 
 
 class DamagedShardError(RetrievalError):
@@ -63,18 +69,18 @@ def is_whole(path: Path) -> bool:
 
 
 def read_shard(path: Path, *, verify: bool = False) -> Arrays:
-    """The arrays, mapped read-only.
+    """The arrays, read-only. Copy any that is to be kept.
 
-    With `verify`, every byte is checked too, once. A file that has failed is refused from then on.
+    Those of a large file are views of a map, and Windows can neither replace nor delete the file
+    while one of them lives. With `verify`, every byte is checked too, once. A file that has failed
+    is refused from then on.
     """
     with _reading(path) as version:
-        arrays = _mapped(path, version)
-        if verify and (path, version) not in _verdicts:
-            sums = {name: dataset.checksum for name, dataset in _datasets(path, version).items()}
-            _verdicts[path, version] = all(zlib.crc32(arrays[n].data) == sums[n] for n in sums)
-    if not _verdicts.get((path, version), True):
-        raise DamagedShardError(path)
-    return arrays
+        with _verdicts_lock:
+            has_failed = not _verdicts.get(hashkey(path, version), True)
+        if has_failed or (verify and not _checksums_match(path, version)):
+            raise DamagedShardError(path)
+        return _arrays(path, version)
 
 
 def read_runs(path: Path, starts: Ints, length: int) -> tuple[Floats, Bytes]:
@@ -104,12 +110,14 @@ def _reading(path: Path) -> Iterator[object]:
         stat = path.stat()
         yield stat.st_ino, stat.st_mtime_ns, stat.st_size
     except (OSError, LookupError, ValueError, TypeError, RuntimeError) as error:
+        if isinstance(error, OSError) and error.errno in _EXHAUSTED:
+            raise RetrievalError(f"Could not read {path}: {error.strerror}.") from error
         raise DamagedShardError(path) from error
 
 
 def close_shards() -> None:
     """Let go of every map, so that Windows allows the files to be removed."""
-    _mapped.cache_clear()
+    _arrays.cache_clear()
 
 
 @lru_cache(maxsize=1 << 16)
@@ -123,14 +131,21 @@ def _datasets(path: Path, version: object) -> dict[str, _Dataset]:
         }
 
 
+@cached(_verdicts, lock=_verdicts_lock)
+def _checksums_match(path: Path, version: object) -> bool:
+    arrays, datasets = _arrays(path, version), _datasets(path, version)
+    return all(zlib.crc32(arrays[name].data) == datasets[name].checksum for name in datasets)
+
+
 def _cost(arrays: Arrays) -> int:
     return max(sum(array.nbytes for array in arrays.values()), MAPPED_BYTES // OPEN_SHARDS)
 
 
 @cached(LRUCache(MAPPED_BYTES, _cost), lock=Lock())
-def _mapped(path: Path, version: object) -> Arrays:
+def _arrays(path: Path, version: object) -> Arrays:
     with path.open("rb") as file:
-        memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        small = path.stat().st_size <= SMALL_BYTES
+        memory = file.read() if small else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     return {
         name: np.frombuffer(memory, dtype, math.prod(shape), offset).reshape(shape)
         for name, (offset, shape, dtype, _) in _datasets(path, version).items()
