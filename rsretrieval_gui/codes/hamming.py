@@ -10,8 +10,6 @@ from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -26,7 +24,6 @@ THREADS: int = numba.config.NUMBA_NUM_THREADS
 _POOL = ThreadPoolExecutor(THREADS, "hamming")
 _WORDS_PER_THREAD = 400_000  # Any fewer are compared sooner than a thread wakes.
 _WORDS_PER_CHUNK = 4096  # 32 kB, which stay in the first-level cache for all the queries.
-_WORDS_AHEAD = 1024  # A processor's own prefetching stops at the end of each page.
 _GROUP = 64  # Codes that are tested at once, one for each bit of a mask.
 _NUMBER_BITS = 48  # A key is a distance above a code's number, so keys sort as results do.
 _NO_KEY = np.iinfo(np.int64).max
@@ -84,21 +81,6 @@ def _count_ones(_: Any, word: Any) -> Any:
     return numba.int64(numba.uint64), lambda _, builder, __, args: builder.ctpop(*args)
 
 
-@intrinsic
-def _prefetch(_: Any, words: Any, place: Any) -> Any:
-    """Start fetching a word's cache line. A place past the end does no harm."""
-
-    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        data = context.make_array(words)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, arguments[1:]), cgutils.voidptr_t)
-        operands = [address, *map(cgutils.int32_t, (0, 3, 1))]  # To read, into all caches.
-        kind = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
-        call = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(call, operands)
-
-    return numba.void(words, numba.int64), emit
-
-
 @numba.njit(inline="always")
 def _distance(codes: Codes, number: int, queries: Codes, query: int, width: tuple[int, ...]) -> int:
     total = 0
@@ -136,9 +118,6 @@ def _candidates(
         for query in range(count):
             bound = bounds[query]
             for group in range(first, min(first + chunk, stop), _GROUP):
-                if query == 0:  # For the others, the chunk is in the cache.
-                    for word in range(0, _GROUP * len(width), 8):
-                        _prefetch(codes, group * len(width) + word + _WORDS_AHEAD)
                 mask = 0
                 if group + _GROUP <= stop:
                     for place in range(_GROUP):
