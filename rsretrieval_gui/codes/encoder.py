@@ -12,6 +12,7 @@ from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.registry import Slot
 from rsretrieval_gui.core.steps import Steps
 from rsretrieval_gui.features.device import Device
+from rsretrieval_gui.features.guards import serialised_fit
 
 
 class Examples(NamedTuple):
@@ -58,6 +59,11 @@ class Encoder(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     bits: int = 64
     """The code's length: bits, or numbers for a code that is not binary."""
+
+    def __init_subclass__(cls) -> None:
+        """Every method's training takes turns with other work on a device that can't be shared."""
+        if "fit" in vars(cls):
+            cls.fit = serialised_fit(cls.fit)  # type: ignore[method-assign]
 
     def __post_init__(self) -> None:
         self.require("bits", 8, 4096)

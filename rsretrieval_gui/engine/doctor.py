@@ -29,7 +29,9 @@ def examine() -> Iterator[Finding]:
     yield Finding("rsretrieval", f"{version('rsretrieval')}, {system}")
 
     device = choose_device()
-    mend = "Install the build of torch that fits the GPU and its driver." if device.note else ""
+    mend = (
+        "Update the GPU's driver, or install a build of torch that fits it." if device.note else ""
+    )
     yield Finding("device", f"{device}; torch {version('torch')}", mend)
 
     weights = weights_of(DEFAULT_EXTRACTOR)

@@ -36,9 +36,18 @@ class Dcc(Trainable, frozen=True, kw_only=True):
         if len(np.unique(pictures.labels)) < 2:
             raise RetrievalError("DCC learns to tell classes apart: give it at least two.")
         yield Progress("Loading the network", 0, 0)
-        from rsretrieval_gui.features.dcc_training import train
+        from rsretrieval_gui.features.dcc_trainer import train
 
-        return (yield from train(self, pictures, device))
+        return (
+            yield from train(
+                pictures,
+                device,
+                trunk=self.trunk,
+                width=self.width,
+                mode=self.mode,
+                steps=self.steps,
+            )
+        )
 
     def extractor(self, learned: Arrays, tiling: Tiling) -> Tilewise:
         def describer(device: Device) -> Steps[Describer]:

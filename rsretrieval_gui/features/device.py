@@ -1,37 +1,58 @@
 """Where the computing is done, and at what precision."""
 
+import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from threading import RLock
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from rsretrieval_gui.core.arrays import Bytes, Floats
 from rsretrieval_gui.core.errors import RetrievalError
-from rsretrieval_gui.features import heap
 
 if TYPE_CHECKING:
     import torch
 
 MOST_LANES = 8
 """Each holds some 150 MB of activations."""
+_NO_CARD = ("Found no NVIDIA driver", "No CUDA GPUs", "No HIP GPUs")
+"""What a CUDA or ROCm build of torch says on a machine that simply has no GPU for it."""
+_MPS_LOCK = RLock()
 
 
-class Device(NamedTuple):
+@dataclass(eq=False)
+class Device:
+    """A processor or a GPU. All who share one see its precision change if it has to fall back."""
+
     name: str
     """As torch spells it: cpu, mps, cuda, cuda:1."""
     precision: Literal["float32", "bfloat16", "float16"]
     note: str = ""
-    """Why a GPU is not in use, where one was expected."""
+    """Why a GPU is not in use where one was expected, or why it runs in float32."""
 
     def __str__(self) -> str:
+        return self.label + (f" ({self.note})" if self.note else "")
+
+    @property
+    def label(self) -> str:
         short = {"float32": "fp32", "bfloat16": "bf16", "float16": "fp16"}[self.precision]
-        return f"{self.name.upper()}, {short}" + (f" ({self.note})" if self.note else "")
+        return f"{self.name.upper()}, {short}"
 
     @property
     def is_cuda(self) -> bool:
         return self.name.startswith("cuda")
+
+    @property
+    def is_mps(self) -> bool:
+        return self.name.startswith("mps")
+
+    @property
+    def lock(self) -> AbstractContextManager[object]:
+        """Held while the device is used. Two threads that use MPS at once kill the process."""
+        return _MPS_LOCK if self.is_mps else nullcontext()
 
     @property
     def batch_pixels(self) -> int:
@@ -53,6 +74,18 @@ class Device(NamedTuple):
             return host.pin_memory().to(self.name, non_blocking=True)
         return host.to(self.name)
 
+    def fall_back_to_float32(self) -> None:
+        self.precision = "float32"
+        self.report(
+            f"The device '{self.name}' gave NaN or infinity in half precision, so it now computes "
+            "in float32, which is slower."
+        )
+
+    def report(self, note: str) -> None:
+        """Keep `note` for the window to show, and log it, which prints it on a command line."""
+        self.note = note
+        logging.getLogger(__name__).warning(note)
+
     def out_of_memory(self, work: str) -> RetrievalError:
         return RetrievalError(
             f"The device '{self.name}' has too little free memory for {work}. "
@@ -67,26 +100,58 @@ def choose_device(name: str | None = None) -> Device:
     name = "cpu" if str(name).startswith("cpu:") else name
     if name not in (None, "auto", "cpu"):
         return _gpu(str(name))
-    note = ""
-    if name != "cpu" and (found := torch.accelerator.current_accelerator(check_available=True)):
+    cpu = Device("cpu", "bfloat16" if _has_fast_bfloat16() else "float32")
+    built_for = torch.accelerator.current_accelerator()
+    if name == "cpu" or built_for is None:
+        return cpu
+    # CUDA is tried, not asked: `is_available` is just false when the driver is too old or broken.
+    if built_for.type == "cuda" or torch.accelerator.is_available():
         try:
-            return _gpu(found.type)
+            return _gpu(built_for.type)
         except RetrievalError as error:
-            note = str(error)
-    abilities = torch.cpu.get_capabilities()
-    has_bf16 = abilities.get("avx512_bf16") or abilities.get("amx_bf16")
-    return Device("cpu", "bfloat16" if has_bf16 else "float32", note)
+            if not any(words in str(error) for words in _NO_CARD):
+                cpu.report(str(error))
+    return cpu
+
+
+def gpu_names() -> list[str]:
+    """The GPUs that torch sees, as `choose_device` takes them."""
+    import torch
+
+    kind = torch.accelerator.current_accelerator(check_available=True)
+    if kind is None:
+        return []
+    count = torch.accelerator.device_count()
+    return [kind.type] if count == 1 else [f"{kind.type}:{number}" for number in range(count)]
 
 
 def _gpu(name: str) -> Device:
     import torch
 
+    device = Device(name, "float16")
     try:
-        torch.ones(1, device=name).add(1).cpu()
+        with device.lock:
+            torch.ones(1, device=name).add(1).cpu()
     except (RuntimeError, AssertionError, ImportError) as error:  # Which one depends on the build.
         cause = str(error).splitlines()[0].split(". ")[0]
         raise RetrievalError(f"The device '{name}' can't be used: {cause}.") from error
-    return Device(name, "float16")
+    return device
+
+
+def _has_fast_bfloat16() -> bool:
+    """Whether oneDNN accepts bfloat16 here, and need not emulate it.
+
+    A processor's flags don't tell the first: the system, the build of torch or ONEDNN_MAX_CPU_ISA
+    may forbid the instructions. They do tell the second, and emulation is slower than float32.
+    """
+    import torch
+
+    flags = torch.cpu.get_capabilities()
+    if not (flags.get("avx512_bf16") or flags.get("amx_bf16")):
+        return False
+    # The operator is private. A torch that lacks it gets float32, which always works.
+    accepts = getattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", None)
+    return bool(accepts and accepts())
 
 
 @contextmanager
@@ -98,7 +163,6 @@ def lanes(device: Device) -> Iterator[tuple[Executor, int]]:
     """
     import torch
 
-    heap.keep_freed_memory()
     threads = torch.get_num_threads()
     count = min(threads, MOST_LANES) if device.name == "cpu" else 1 + device.is_cuda
 

@@ -7,9 +7,10 @@ _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # As malloc.h numbers t
 
 
 def keep_freed_memory() -> None:
-    """Or each layer's output goes back to the system, and its pages are paid for again.
+    """Make malloc keep what a layer frees, so that the next need not fault its pages in again.
 
-    Dask starts its workers with a setting under which that always happens, at half the speed.
+    The setting is for the whole process and can't be taken back, so only a process of our own
+    calls this: the command, or a Dask worker, which under Dask's own setting runs at half speed.
     """
     if sys.platform == "linux":
         for option, megabytes in ((_TRIM_THRESHOLD, 128), (_TOP_PAD, 64), (_MMAP_THRESHOLD, 32)):

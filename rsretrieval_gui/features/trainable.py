@@ -12,6 +12,7 @@ from rsretrieval_gui.core.registry import Slot
 from rsretrieval_gui.core.steps import Steps
 from rsretrieval_gui.features.device import Device
 from rsretrieval_gui.features.extractor import Extractor
+from rsretrieval_gui.features.guards import serialised_fit
 
 
 class Pictures(NamedTuple):
@@ -30,6 +31,11 @@ class Trainable(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Whether it exists for comparison only, and stays out of the analyst's way."""
     ranges: ClassVar[dict[str, tuple[int, int]]] = {}
     """The least and the greatest value of each setting that is a whole number."""
+
+    def __init_subclass__(cls) -> None:
+        """Every method's training takes turns with other work on a device that can't be shared."""
+        if "fit" in vars(cls):
+            cls.fit = serialised_fit(cls.fit)  # type: ignore[method-assign]
 
     def __post_init__(self) -> None:
         for field in structs.fields(self):

@@ -20,6 +20,8 @@ from rsretrieval_gui.features.fwm import activations, weighted_maps
 CELL = 32
 GATE_CELL = 64
 """Pictures are a multiple of this, and features repeat exactly under shifts by it."""
+_FUSIBLE: dict[type[nn.Module], str] = {nn.ReLU: "relu", nn.Hardswish: "hardswish"}
+"""The activations that oneDNN can apply inside a convolution, with its names for them."""
 _WHOLE: ContextVar[bool] = ContextVar("whole")
 """Tells the gates what this thread's pass is over, since threads share a network."""
 
@@ -126,13 +128,30 @@ class _FusedConv(nn.Module):
         return torch.ops.mkldnn._convolution_pointwise(x, *self.operands)
 
 
+@torch.inference_mode()
+def _can_fuse(device: Device) -> bool:
+    """Whether `_FusedConv` runs here, and is right. Its operator is private, and may change."""
+    if device.name != "cpu" or not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
+        return False
+    conv = nn.Conv2d(1, 1, 1, bias=False, device="meta")
+    conv.weight = nn.Parameter(torch.full((1, 1, 1, 1), 2, dtype=device.dtype))
+    x = torch.arange(-2, 2, dtype=device.dtype).view(1, 1, 2, 2)
+    try:
+        return all(
+            torch.allclose(_FusedConv(conv, name)(x), activation()(2 * x), atol=0.05)
+            for activation, name in _FUSIBLE.items()
+        )
+    except (AttributeError, RuntimeError, TypeError):
+        return False
+
+
 def _fused(trunk: Trunk) -> Trunk:
     """A copy for inference on an x86 processor, about a fifth faster."""
-    trunk, kinds = deepcopy(trunk), {nn.ReLU: "relu", nn.Hardswish: "hardswish"}
+    trunk = deepcopy(trunk)
     for parent in list(trunk.modules()):
         for (conv_name, conv), (name, after) in pairwise(list(parent.named_children())):
-            if isinstance(conv, nn.Conv2d) and type(after) in kinds:
-                setattr(parent, conv_name, _FusedConv(conv, kinds[type(after)]))
+            if isinstance(conv, nn.Conv2d) and type(after) in _FUSIBLE:
+                setattr(parent, conv_name, _FusedConv(conv, _FUSIBLE[type(after)]))
                 setattr(parent, name, nn.Identity())
     return trunk
 
@@ -146,8 +165,7 @@ class DenseNetwork:
         )
         self.turns, self.halo, self.device = turns, halo, device
         self.layers = tuple(trunk.activations)
-        x86 = device.name == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-        self._quick = _fused(self.trunk) if x86 else self.trunk
+        self._quick = _fused(self.trunk) if _can_fuse(device) else self.trunk
 
     def _features(self, pictures: Tensor, whole: bool) -> Tensor:
         views = [

@@ -13,7 +13,6 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
-from rsretrieval_gui.features.loading import open_torch_without_the_gil
 from rsretrieval_gui.ui.jobs import explain
 from rsretrieval_gui.ui.parts import dressed
 from rsretrieval_gui.ui.theme import RESOURCES
@@ -49,7 +48,6 @@ def stay_responsive(application: QApplication) -> None:
     """Keep Python's own housekeeping from stalling the UI thread."""
     # Many Qt calls let go of the GIL, and by default each waits 5 ms to get it back from a worker.
     sys.setswitchinterval(0.0002)
-    open_torch_without_the_gil()
     # A collection that starts on a worker thread could destroy Qt objects there. A full one is
     # slow once torch is loaded, so it waits until the analyst turns to another program. The young
     # are collected often, since importing torch makes more in half a second than 50 ms can cover.
