@@ -9,6 +9,7 @@ from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.imagery import Scene, discover
 from rsretrieval_gui.imagery.ground import bounding_circles, is_located
 from rsretrieval_gui.storage.folder import MANIFEST, NotWritableError, is_project
+from rsretrieval_gui.ui.device import chosen_device
 from rsretrieval_gui.ui.jobs import explain
 
 
@@ -26,6 +27,7 @@ class Loader:
 
     def __init__(self) -> None:
         self._project: Project | None = None
+        self._device = ""
 
     def open(self, path: Path, create: bool = False) -> Loaded:
         """If it can't be opened, the open project stays."""
@@ -69,16 +71,21 @@ class Loader:
         return self._project.add_scenes(found)
 
     def _open(self, path: Path, create: bool) -> Project:
-        if self._project and self._project.path == path.absolute():
-            return self._project
+        """The open project is opened again if another device has been chosen since."""
+        device = chosen_device()
+        before = self._project if self._project and self._project.path == path.absolute() else None
+        if before and device == self._device:
+            return before
         try:
-            project = Project(path, create=create)
+            project = Project(path, create=create, device=device)
         except NotWritableError as error:
             if create and not is_project(path):
                 raise
-            project = Project(path, read_only=True)
+            project = Project(path, read_only=True, device=device)
             project.notes.append(f"{error} You can search it, but nothing will be saved.")
-        self._project = project
+        if before:
+            project.hold(before.work)  # What could not be saved is only in memory.
+        self._project, self._device = project, device
         _prepare_positions(list(project.scenes.values()))
         return project
 

@@ -1,11 +1,11 @@
 """Pixels as Qt images, read off the UI thread and kept for a while."""
 
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from functools import partial
 
 import numpy as np
+from cachetools import LRUCache
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QImage
 
@@ -40,14 +40,11 @@ class Pictures(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self._images: OrderedDict[Hashable, QImage] = OrderedDict()
-        self._bytes = 0
+        self._images: LRUCache[Hashable, QImage] = LRUCache(CACHE_BYTES, QImage.sizeInBytes)
         self._pending: dict[Hashable, Future[QImage]] = {}
         self._errands, self._readers = Errands(self, "pictures", threads=2), Readers()
 
     def known(self, key: Hashable) -> QImage | None:
-        if key in self._images:
-            self._images.move_to_end(key)
         return self._images.get(key)
 
     def get(self, key: Hashable, read: Callable[[], Pixels]) -> QImage | None:
@@ -67,14 +64,12 @@ class Pictures(QObject):
         for future in self._pending.values():
             future.cancel()
         self._errands.forget_all()
-        self._pending, self._images, self._bytes = {}, OrderedDict(), 0
+        self._pending.clear()
+        self._images.clear()
         self._readers.close()
 
     def _keep(self, key: Hashable, future: Future[QImage]) -> None:
         del self._pending[key]
         if not future.cancelled():
-            image = self._images[key] = QImage() if future.exception() else future.result()
-            self._bytes += image.sizeInBytes()
-            while self._bytes > CACHE_BYTES:
-                self._bytes -= self._images.popitem(last=False)[1].sizeInBytes()
+            self._images[key] = QImage() if future.exception() else future.result()
         self.arrived.emit()

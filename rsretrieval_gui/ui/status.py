@@ -3,6 +3,7 @@
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QFrame, QProgressBar, QPushButton, QStatusBar
 
+from rsretrieval_gui.ui.device import DeviceButton
 from rsretrieval_gui.ui.indexing import Indexing
 from rsretrieval_gui.ui.parts import Action, button, dressed, label, plain_tip, row
 from rsretrieval_gui.ui.session import Notice, Session
@@ -10,12 +11,12 @@ from rsretrieval_gui.ui.session import Notice, Session
 BANNER_LINES = 4
 
 
-class Status(QStatusBar):
+class StatusBar(QStatusBar):
     def __init__(self, session: Session, indexing: Indexing) -> None:
         super().__init__(sizeGripEnabled=False)
         self._session, self._indexing = session, indexing
-        self.position, self.job, self.device = (label(wrap=False) for _ in range(3))
-        self.device.setToolTip("The device that computes features")
+        self.position, self.job = label(wrap=False), label(wrap=False)
+        self.device = DeviceButton(session)
         self._bar = dressed(QProgressBar(), maximumWidth=120, maximumHeight=12, textVisible=False)
         self.cancel = dressed(QPushButton("Cancel"), clicked=session.jobs.cancel_long)
         self.resume = dressed(QPushButton("Resume indexing"), clicked=indexing.start)
@@ -41,8 +42,7 @@ class Status(QStatusBar):
             self.job.setText(progress.label + f": {share:.0%}{left}" * bool(progress.total))
             self._bar.setMaximum(1000 if progress.total else 0)
             self._bar.setValue(round(1000 * share))
-        device = session.project and (session.project.device_in_use or "Finding the device…")
-        self.device.setText(f" {device or ''} ")
+        self.device.refresh()
 
 
 def _duration(seconds: float) -> str:

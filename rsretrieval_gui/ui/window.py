@@ -23,7 +23,7 @@ from rsretrieval_gui.ui.panels.scenes import ScenesPanel
 from rsretrieval_gui.ui.panels.searches import SearchesPanel
 from rsretrieval_gui.ui.parts import Action, column, dressed
 from rsretrieval_gui.ui.session import Session
-from rsretrieval_gui.ui.status import Banner, Status
+from rsretrieval_gui.ui.status import Banner, StatusBar
 from rsretrieval_gui.ui.theme import apply_theme, chosen_theme
 from rsretrieval_gui.ui.view import ViewKeeper
 from rsretrieval_gui.ui.welcome import Welcome
@@ -48,7 +48,7 @@ class MainWindow(QMainWindow):
         self.exports = ExportMenu(session, self.layers, self)
         self.maps = Maps(session, self.hits, self.layers)
         self.drawing = Drawing(session, self.maps)
-        self.banner, self.status = Banner(session), Status(session, self.indexing)
+        self.banner, self.status = Banner(session), StatusBar(session, self.indexing)
         self._pages = QStackedWidget()
         self._pages.addWidget(Welcome(self.opening))
         self._pages.addWidget(self.maps)
@@ -64,6 +64,7 @@ class MainWindow(QMainWindow):
         history.indexChanged.connect(self._follow_history)
         session.project_changed.connect(self._follow_project)
         session.scenes_changed.connect(self._follow_scenes)
+        self.status.device.chosen.connect(self._reopen)
         self.indexing.pyramids_built.connect(self.maps.reload)
         for pane in self.maps.panes:
             pane.pointed.connect(self.status.position.setText)
@@ -116,6 +117,11 @@ class MainWindow(QMainWindow):
         for errands in self.findChildren(Errands):
             errands.finish()
         event.accept()
+
+    def _reopen(self) -> None:
+        if project := self.session.project:
+            self.session.close()
+            self.opening.open([project.path])
 
     def _fit_screen(self) -> None:
         self.resize(size := FIRST_SIZE.boundedTo(self.screen().availableSize() - FRAME))
