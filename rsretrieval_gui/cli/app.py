@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 import typer
 
-from rsretrieval_gui.cli import evaluating, indexing, launching, searching, training
+from rsretrieval_gui.cli import evaluating, indexing, launching, restoring, searching, training
 from rsretrieval_gui.cli.console import say
 from rsretrieval_gui.core.errors import ExistsError, RetrievalError
 
@@ -17,6 +17,7 @@ COMMANDS = (
     indexing.info,
     indexing.index,
     indexing.scenes,
+    restoring.restore,
     searching.search,
     training.patches,
     training.train,
@@ -52,12 +53,20 @@ def main(arguments: list[str] | None = None) -> None:
         arguments = ["window", *arguments]
     try:
         app(arguments, prog_name="rsretrieval")
-    except ExistsError as error:
-        say(f"Error: {error} Add --overwrite to replace it.")
+    except (RetrievalError, OSError) as error:
+        say(f"Error: {_explained(error)}")
         sys.exit(1)
-    except RetrievalError as error:
-        say(f"Error: {error}")
-        sys.exit(1)
-    except OSError as error:
-        say(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")
-        sys.exit(1)
+
+
+def _explained(error: RetrievalError | OSError) -> str:
+    from rsretrieval_gui.imagery.urls import without_secrets
+    from rsretrieval_gui.storage.folder import DamagedProjectError
+
+    message = str(error)
+    if isinstance(error, ExistsError):
+        message += " Add --overwrite to replace it."
+    elif isinstance(error, DamagedProjectError):
+        message += f" To restore it, run: {restoring.command_for(error.project)}"
+    elif isinstance(error, OSError) and error.filename:
+        message = f"{error.filename}: {error.strerror}."
+    return without_secrets(message)  # A URL may have been given in place of a path.

@@ -1,6 +1,7 @@
 """The search command."""
 
 import math
+from collections import Counter
 from contextlib import nullcontext
 from datetime import datetime
 from pathlib import Path
@@ -46,7 +47,7 @@ def search(
     polygon: Annotated[
         list[str] | None, _many(metavar='"COL,ROW COL,ROW ..."', help="The example's outline.")
     ] = None,
-    image: Annotated[Path | None, typer.Option(metavar="FILE", help="The example.")] = None,
+    image: Annotated[str | None, typer.Option(metavar="FILE", help="The example.")] = None,
     image_modality: Annotated[str | None, typer.Option(help="Default: guessed.")] = None,
     saved: Annotated[str | None, typer.Option(metavar="NAME", help="Run a saved search.")] = None,
     within: Annotated[
@@ -87,7 +88,8 @@ def search(
     heatmaps: Annotated[bool, typer.Option("--heatmaps", help="On the mosaic.")] = False,
     overwrite: Overwrite = False,
     save: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Save it with its marks.")
+        str | None,
+        typer.Option(metavar="NAME", help="Save it with its marks, or add them to that search."),
     ] = None,
     device: DeviceName = None,
     as_json: Json = False,
@@ -96,6 +98,7 @@ def search(
     from rsretrieval_gui.engine.choices import find_preset
     from rsretrieval_gui.engine.project import Project
     from rsretrieval_gui.engine.query.examples import drawn
+    from rsretrieval_gui.imagery.paths import is_url
 
     if (box or polygon or area) and not scene:
         raise RetrievalError("Say with --scene which scene the pixels are of.")
@@ -129,7 +132,7 @@ def search(
         query = _changed(
             query,
             patches=tuple(patches),
-            image=image and str(image.absolute()),
+            image=image and (image if is_url(image) else str(Path(image).absolute())),
             image_modality=image_modality,
             top=top,
             scope=scope,
@@ -139,9 +142,13 @@ def search(
         query = query.marked("wrong", *map(Tile.from_id, wrong or ()))
         for tile in map(Tile.from_id, (*(relevant or ()), *(wrong or ()))):
             _ = drawn(project.catalogue, tile.patch).box  # Raises for one outside its scene.
+        if query.has_example:
+            query = replace(query, lost_example=None)
+        if save:
+            query = project.prepare_search(save, query, overwrite=overwrite or save == saved)
         results = _search_whole(project, query, device)
         if save:
-            project.work = project.work.with_search(save, query)
+            project.work = project.work.with_search(save, query, overwrite=True)
         say(*project.notes, *results.notes, *_moved(project))
         hits = [hit.to_json() for hit in results.hits]
         questions = [hit.tile.id for hit in results.questions]
@@ -189,6 +196,9 @@ def _targets(exports: list[str], overwrite: bool) -> list[tuple[Path, str | None
         what, _, rest = text.partition("=")
         targets.append((Path(rest), what) if rest and what in FORMATS else (Path(text), None))
         check_target(*targets[-1], overwrite)
+    for path, count in Counter(path.absolute() for path, _ in targets).items():
+        if count > 1 and path.suffix.lower() != ".gpkg":
+            raise RetrievalError(f"{path} can hold only one export. A GeoPackage holds several.")
     return targets
 
 

@@ -38,6 +38,11 @@ class Scope(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """ISO dates, both included. A scene with no date is outside any range."""
     area: Patch | None = None
 
+    @property
+    def named_scenes(self) -> tuple[str, ...]:
+        """The scenes that it lists, and the one that its area is drawn on."""
+        return (*self.scenes, self.area.scene) if self.area else self.scenes
+
 
 class Query(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=True):
     """Examples, either drawn patches or an image file, and the marks made on their hits."""
@@ -52,6 +57,12 @@ class Query(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=True):
     method: Method = Method()
     top: Annotated[int, Meta(gt=0)] | None = None
     """How many hits. By default `DEFAULT_TOP`, besides those marked relevant."""
+    lost_example: str | None = None
+    """The scene whose removal left this search without an example."""
+
+    @property
+    def has_example(self) -> bool:
+        return bool(self.patches or self.image)
 
     @cached_property
     def _marks(self) -> dict[Tile, Mark]:

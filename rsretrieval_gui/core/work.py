@@ -7,7 +7,7 @@ from typing import Annotated, Self
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.core.errors import ExistsError, RetrievalError
 from rsretrieval_gui.core.query import Query
 from rsretrieval_gui.core.shapes import Patch, Tile
 
@@ -76,6 +76,10 @@ class Work(Struct, frozen=True, kw_only=True, omit_defaults=True):
             return ""
         return check.estimate if (check.query, check.threshold) == (query, threshold) else ""
 
+    def name_of(self, query: Query) -> str | None:
+        """The name under which exactly this query is saved, if it is."""
+        return next((name for name, saved in self.searches.items() if saved == query), None)
+
     def note_on(self, tile: Tile) -> str:
         """Those of hits that are centred on it, since a new ranking can shift a hit by a step."""
         return "; ".join(self._notes_on(tile).values())
@@ -95,18 +99,42 @@ class Work(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return found
 
     def with_query(self, query: Query) -> Self:
-        """Only marks and added examples are saved with the open search. A new example leaves it."""
-        kept = set(self.query.patches) <= set(query.patches) and self.query.image == query.image
-        if kept and self.open_search is not None:
-            saved = self.searches.get(self.open_search, query)
-            saved = replace(
-                saved, patches=query.patches, relevant=query.relevant, wrong=query.wrong
-            )
-            return replace(self, query=query, searches=self.searches | {self.open_search: saved})
-        return replace(self, query=query, open_search=None)
+        """Only marks and added examples are saved with the open search.
 
-    def with_search(self, name: str, query: Query) -> Self:
-        """With `query` saved as `name`. If that search is open, the open query follows it."""
+        A new example leaves that search, unless it has lost its own.
+        """
+        if self.open_search is None:
+            return replace(self, query=query)
+        saved = self.searches.get(self.open_search, query)
+        if self.query.lost_example and query.has_example:
+            query = _with_marks_of(saved, replace(query, lost_example=None))
+        elif not _extends(query, self.query):
+            return replace(self, query=query, open_search=None)
+        saved = replace(query, scope=saved.scope, method=saved.method, top=saved.top)
+        return replace(self, query=query, searches=self.searches | {self.open_search: saved})
+
+    def continued(self, name: str, query: Query, *, overwrite: bool = False) -> Query:
+        """`query` as it may be saved under `name`.
+
+        If it has the examples of the search of that name, it continues that search, and gains its
+        marks. Any other search of that name raises `ExistsError`, unless `overwrite` is given.
+        """
+        saved = self.searches.get(name)
+        if saved and _extends(query, saved):
+            return _with_marks_of(saved, query)
+        if saved and saved != query and not overwrite:
+            raise ExistsError(
+                f"The saved search '{name}' has another example, with {len(saved.relevant)} "
+                f"relevant and {len(saved.wrong)} wrong marks."
+            )
+        return query
+
+    def with_search(self, name: str, query: Query, *, overwrite: bool = False) -> Self:
+        """With `query` saved as `name`: as `continued` gives it, or with `overwrite`, as it is.
+
+        If that search is open, the open query follows it.
+        """
+        query = query if overwrite else self.continued(name, query)
         opened = query if name == self.open_search else self.query
         return replace(self, query=opened, searches=self.searches | {name: query})
 
@@ -140,17 +168,23 @@ class Work(Struct, frozen=True, kw_only=True, omit_defaults=True):
         )
 
     def without_scene(self, name: str) -> Self:
-        """With nothing that was drawn or marked on that scene."""
+        """With nothing that was drawn or marked on that scene.
+
+        A search keeps its area on that scene, and the scene itself if it lists no other. Without
+        them it would become a search of everything.
+        """
 
         def cleared(query: Query) -> Query:
             scope = query.scope
-            scenes = tuple(scene for scene in scope.scenes if scene != name)
-            area = None if scope.area and scope.area.scene == name else scope.area
+            scenes = tuple(scene for scene in scope.scenes if scene != name) or scope.scenes
+            patches = tuple(patch for patch in query.patches if patch.scene != name)
+            lost = query.patches and not patches and not query.image
             tiles = (tile for tile in (*query.relevant, *query.wrong) if tile.scene == name)
             return replace(
                 query.marked(None, *tiles),
-                patches=tuple(patch for patch in query.patches if patch.scene != name),
-                scope=replace(scope, scenes=scenes, area=area),
+                patches=patches,
+                scope=replace(scope, scenes=scenes),
+                lost_example=name if lost else query.lost_example,
             )
 
         return replace(
@@ -165,6 +199,31 @@ class Work(Struct, frozen=True, kw_only=True, omit_defaults=True):
         searches = {name: change(query) for name, query in self.searches.items()}
         return replace(self, query=change(self.query), searches=searches)
 
+    def with_images(self, change: Callable[[str], str]) -> Self:
+        """With `change` made to the path of every example image. Itself, if none changes."""
+
+        def changed(query: Query) -> Query:
+            return replace(query, image=change(query.image)) if query.image else query
+
+        check = self.check and replace(self.check, query=changed(self.check.query))
+        work = replace(self.with_queries(changed), check=check)
+        return self if work == self else work
+
     def with_offset(self, offset: Offset) -> Self:
         others = (o for o in self.offsets if not find_offset([o], offset.first, offset.second))
         return replace(self, offsets=(*others, offset))
+
+
+def _extends(query: Query, earlier: Query) -> bool:
+    """Whether `query` has all the examples of `earlier`, and so is the same search."""
+    same_image = query.image == earlier.image
+    return earlier.has_example and same_image and set(earlier.patches) <= set(query.patches)
+
+
+def _with_marks_of(earlier: Query, query: Query) -> Query:
+    """Where both have marked a tile, the mark of `query` stands."""
+    relevant, wrong = (
+        tuple(tile for tile in tiles if not query.mark_of(tile))
+        for tiles in (earlier.relevant, earlier.wrong)
+    )
+    return replace(query, relevant=relevant + query.relevant, wrong=wrong + query.wrong)

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable
+from functools import cache, partial
 from pathlib import Path
 from typing import Self, cast, get_args
 
@@ -13,7 +14,7 @@ from rsretrieval_gui.core.grid import Tiling
 from rsretrieval_gui.core.query import Query
 from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.core.work import Offset, Work, find_offset
-from rsretrieval_gui.engine import scenes
+from rsretrieval_gui.engine import saved_searches, scenes
 from rsretrieval_gui.engine.index.catalogue import Catalogue, unknown_scene
 from rsretrieval_gui.engine.index.completing import IndexReport, complete
 from rsretrieval_gui.engine.query.matching import Snapshot
@@ -26,6 +27,7 @@ from rsretrieval_gui.export.targets import require_free
 from rsretrieval_gui.features.device import Device, choose_device
 from rsretrieval_gui.imagery import Kind, Scene, check_source, discover
 from rsretrieval_gui.imagery.scene import Bands, Stamp
+from rsretrieval_gui.imagery.urls import hold_access
 from rsretrieval_gui.search.transfer import TRANSFERS
 from rsretrieval_gui.storage.documents import to_json
 from rsretrieval_gui.storage.folder import Manifest, ProjectFolder
@@ -46,11 +48,16 @@ class Project:
         *,
         create: bool = False,
         read_only: bool = False,
+        restore: bool = False,
         device: str | None = None,
     ) -> None:
-        """Only one process at a time can open a project without `read_only`."""
+        """Only one process at a time can open a project without `read_only`.
+
+        A project whose documents are damaged raises `DamagedProjectError`. With `restore`, they
+        are replaced by their last good versions, and `notes` says so.
+        """
         self.path = Path(path).expanduser().absolute()
-        self.folder = ProjectFolder(self.path, create=create, read_only=read_only)
+        self.folder = ProjectFolder(self.path, create=create, read_only=read_only, restore=restore)
         self.device_in_use: Device | None = None
         self._wanted_device = device
         self._statuses: dict[tuple[str, Stamp], Status] = {}
@@ -60,7 +67,8 @@ class Project:
             self.manifest, self._work = self.folder.read(Manifest), self.folder.read(Work)
             self._shelf = Shelf(self.folder, self.device)
             self.notes = self._shelf.notes
-            """What was found amiss with its models."""
+            """What was found amiss with its documents and models."""
+            self.notes += self.folder.restored
             self._follow_move()
         except BaseException:
             self.close()
@@ -88,11 +96,26 @@ class Project:
     def hold(self, work: Work) -> None:
         """Change `work` in memory only, for a thread that can't wait for the disk."""
         to_json(work)  # Or one edit that can never be saved would hold up all later ones.
-        self._work = work
+        self._work = work.with_images(hold_access)
 
     def save_work(self) -> None:
         with self._saving:
             self.folder.write(self._work)
+
+    def save_search(self, name: str, query: Query, *, overwrite: bool = False) -> Query:
+        """Save `query` as `prepare_search` gives it, and return that."""
+        query = self.prepare_search(name, query, overwrite=overwrite)
+        self.work = self.work.with_search(name, query, overwrite=True)
+        return query
+
+    def prepare_search(self, name: str, query: Query, *, overwrite: bool = False) -> Query:
+        """`query` as `Work.continued` gives it, with its image copied into the project."""
+        self.folder.require_writable()
+        query = replace(query, image=query.image and hold_access(query.image))
+        kept = saved_searches.with_image_kept(query, self.folder.examples)
+        saved = self.work.searches.get(name)
+        compared = query if saved and saved.image == query.image else kept  # It may have no copy.
+        return replace(self.work.continued(name, compared, overwrite=overwrite), image=kept.image)
 
     def device(self) -> Device:
         if self.device_in_use is None:
@@ -150,14 +173,37 @@ class Project:
             if self.status(scene) == "missing":
                 self._put(scenes.followed(scene, Path(old.path).parent, Path(new.path).parent))
 
-    def remove_scene(self, name: str) -> None:
-        """Forget a scene, with its index and all that was drawn on it. Its files are left alone."""
-        old = self.work
-        if (work := old.without_scene(self.scene(name).name)) != old:  # A window did it first.
+    def removal_effects(self, name: str) -> list[str]:
+        """What `remove_scene` would do to the analyst's work, in plain words."""
+        return self._without_scene(self.work, name, lambda _: name)[1]
+
+    def remove_scene(self, name: str) -> list[str]:
+        """Forget a scene, with its index and all that was drawn on it. Its files are left alone.
+
+        Saved searches keep their examples and limits where they can. Returns what was affected.
+        """
+        self.folder.require_writable()
+        cut_out = cache(
+            partial(saved_searches.cut_out, scene=self.scene(name), store=self.folder.examples)
+        )
+        old = None
+        while old is not self.work:  # Another thread may edit it while examples are cut out.
+            work, effects = self._without_scene(old := self.work, name, cut_out)
+        if work != old:
             self.work = work
         with self._lock:
             self._save(scenes=tuple(s for s in self.manifest.scenes if s.name != name))
         self._prune()
+        return effects
+
+    def _without_scene(
+        self, work: Work, name: str, cut_out: saved_searches.CutOut
+    ) -> tuple[Work, list[str]]:
+        scene, others = self.scene(name), [s for s in self.manifest.scenes if s.name != name]
+        readable = check_source(scene) == "ok"
+        return saved_searches.without_scene(
+            work, scene, others, cut_out if readable else lambda _: None
+        )
 
     # Indexing and searching
 
@@ -229,6 +275,7 @@ class Project:
     def search(self, query: Query) -> Results:
         """Rank the tiles of whatever is indexed so far."""
         _ = TRANSFERS[query.method.transfer or "none"]  # A wrong name fails even if none is needed.
+        saved_searches.check_runnable(query, self.work, self.scenes)
         statuses = {scene.name: self.status(scene) for scene in self.manifest.scenes}
         stale = [name for name, status in statuses.items() if status == "changed"]
         return search(self.snapshot(), query, stale)
@@ -284,9 +331,13 @@ class Project:
     def _follow_move(self) -> None:
         if (old := Path(self.manifest.location)) != self.path:
             moved = tuple(scenes.followed(scene, old, self.path) for scene in self.manifest.scenes)
+            before, follow = self._work, saved_searches.followed_image
+            self._work = before.with_images(partial(follow, old_folder=old, new_folder=self.path))
             if self.folder.read_only:
                 self.manifest = replace(self.manifest, scenes=moved)
             else:
+                if self._work is not before:  # First, while the manifest has the old location.
+                    self.save_work()
                 self._save(scenes=moved)
 
     def _refresh(self, report: IndexReport) -> Steps[None]:

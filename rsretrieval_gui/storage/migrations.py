@@ -48,4 +48,6 @@ def upgrade(text: bytes, version: int) -> bytes:
             step(document)
     except (AttributeError, KeyError, TypeError):
         return text  # It is malformed, and decoding it will say where.
+    if "format" in document:
+        document["format"] = FORMAT
     return msgspec.json.encode(document)

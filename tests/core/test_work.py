@@ -1,6 +1,7 @@
 import msgspec
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from rsretrieval_gui.core.query import Method, Query, Scope
 from rsretrieval_gui.core.shapes import Box, Patch, Tile
@@ -59,9 +60,13 @@ def test_adding_the_same_patches_again_changes_nothing(work):
 
 
 @given(works)
-def test_a_removed_scene_leaves_no_trace_and_takes_nothing_else(work):
+def test_a_removed_scene_is_left_only_as_a_limit_and_takes_nothing_else(work):
     before, after = map(msgspec.json.encode, (work, left := work.without_scene("gone")))
-    assert b"gone" not in after
+    for name, query in work.searches.items():
+        scope = left.searches[name].scope
+        assert (bool(scope.scenes), scope.area) == (bool(query.scope.scenes), query.scope.area)
+    unlimited = left.with_queries(lambda query: replace(query, scope=Scope(), lost_example=None))
+    assert b"gone" not in msgspec.json.encode(unlimited)
     lost_offsets = msgspec.json.encode([o for o in work.offsets if o not in left.offsets])
     assert after.count(b'"here') == before.count(b'"here') - lost_offsets.count(b'"here')
 

@@ -44,7 +44,7 @@ def test_names_and_stamps_never_become_paths(project, outside, cli, tmp_path):
         manifest["scenes"][0]["stamp"]["content"] = CLIMB * 2
 
     edit(project.path / "project.json", rename)
-    (project.path / "work.json").unlink()
+    (project.path / "work.json").write_text("{}")
     cli("index", project.path)
     (exports := tmp_path / "a" / "b").mkdir(parents=True)
     options = "--top=2", f"--export={exports}/chips", f"--export={exports}/score.tif"
