@@ -25,7 +25,7 @@ class Card(NamedTuple):
     note: str = ""
 
 
-class Gallery(NamedTuple):
+class CardDeck(NamedTuple):
     title: str
     summary: Sequence[str]
     examples: Sequence[Card]

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageOps
 from rsretrieval_gui.core.files import writing
 from rsretrieval_gui.core.query import Mark
 from rsretrieval_gui.core.steps import Progress, Steps
-from rsretrieval_gui.export.cards import SIDE, Card, Gallery
+from rsretrieval_gui.export.cards import SIDE, Card, CardDeck
 from rsretrieval_gui.export.colours import colour_map
 from rsretrieval_gui.export.lettering import Lettering
 from rsretrieval_gui.imagery.pictures import as_image
@@ -28,22 +28,22 @@ RANK, SCORE, SMALL = Lettering(18, INK, bold=True), Lettering(17, INK), Letterin
 TAG = Lettering(14, "white", bold=True)
 
 
-def write_mosaic(path: Path, gallery: Gallery) -> Steps[None]:
+def write_mosaic(path: Path, deck: CardDeck) -> Steps[None]:
     """A PDF, or a picture in the format that the extension names."""
-    hits = gallery.hits
+    hits = deck.hits
     with writing(path) as draft:
         if path.suffix.lower() != ".pdf":
             columns = _columns(len(hits))
             height = _top(math.ceil(len(hits) / columns)) + MARGIN - GAP
             sheet = Image.new("RGB", (_width(columns), height), "white")
-            yield from _draw(sheet, gallery, hits, columns)
+            yield from _draw(sheet, deck, hits, columns)
             sheet.save(draft, quality=92, subsampling=0, compress_level=3)
             return
         width, step = _width(PAGE_COLUMNS), PAGE_COLUMNS * PAGE_ROWS
         dpi, pages = width / A4_INCHES[0], max(1, math.ceil(len(hits) / step))
         for number in range(pages):
             page = Image.new("RGB", (width, round(dpi * A4_INCHES[1])), "white")
-            list(_draw(page, gallery, hits[number * step :][:step], PAGE_COLUMNS))
+            list(_draw(page, deck, hits[number * step :][:step], PAGE_COLUMNS))
             folio = f"Page {number + 1} of {pages}"
             SMALL.write(ImageDraw.Draw(page), MARGIN, page.height - MARGIN + GAP, folio)
             page.save(draft, append=number > 0, resolution=dpi, quality=92, subsampling=0)
@@ -63,17 +63,17 @@ def _top(row: int) -> int:
     return MARGIN + HEADER + row * (SIDE + CAPTION)
 
 
-def _draw(sheet: Image.Image, gallery: Gallery, cards: Sequence[Card], columns: int) -> Steps[None]:
-    _draw_header(sheet, gallery)
+def _draw(sheet: Image.Image, deck: CardDeck, cards: Sequence[Card], columns: int) -> Steps[None]:
+    _draw_header(sheet, deck)
     for number, card in enumerate(cards):
         row, column = divmod(number, columns)
         _draw_card(sheet, MARGIN + column * (SIDE + GAP), _top(row), card)
         yield Progress("Writing the mosaic", number, len(cards))
 
 
-def _draw_header(sheet: Image.Image, gallery: Gallery) -> None:
+def _draw_header(sheet: Image.Image, deck: CardDeck) -> None:
     draw, x, bottom = ImageDraw.Draw(sheet), MARGIN, MARGIN + EXAMPLE
-    for card in gallery.examples[:EXAMPLES_SHOWN]:
+    for card in deck.examples[:EXAMPLES_SHOWN]:
         _paste(sheet, x, MARGIN, card, EXAMPLE)
         draw.rectangle((x, MARGIN, x + EXAMPLE - 1, bottom - 1), outline=ACCENT, width=3)
         draw.rectangle((x, MARGIN, x + TAG.width(card.label) + 16, MARGIN + 24), ACCENT)
@@ -81,24 +81,24 @@ def _draw_header(sheet: Image.Image, gallery: Gallery) -> None:
         x += EXAMPLE + GAP
     x += GAP
     right = sheet.width - MARGIN
-    TITLE.write(draw, x, MARGIN + 28, gallery.title, right - x)
-    for number, line in enumerate(gallery.summary):
+    TITLE.write(draw, x, MARGIN + 28, deck.title, right - x)
+    for number, line in enumerate(deck.summary):
         BODY.write(draw, x, MARGIN + 62 + 27 * number, line, right - x)
-    _draw_legend(sheet, x, bottom, gallery)
+    _draw_legend(sheet, x, bottom, deck)
     draw.line((MARGIN, bottom + 24, right, bottom + 24), FAINT, 2)
 
 
-def _draw_legend(sheet: Image.Image, x: int, bottom: int, gallery: Gallery) -> None:
+def _draw_legend(sheet: Image.Image, x: int, bottom: int, deck: CardDeck) -> None:
     draw, side = ImageDraw.Draw(sheet), 22
 
     def label(x: int, text: str, space: int) -> int:
         SMALL.write(draw, x, bottom - 6, text)
         return x + round(SMALL.width(text)) + space
 
-    for mark in dict.fromkeys(card.mark for card in gallery.hits if card.mark):
+    for mark in dict.fromkeys(card.mark for card in deck.hits if card.mark):
         sheet.paste(badge := _badge(mark, side), (x, bottom - side), badge)
         x = label(x + side + 8, mark.capitalize(), 24)
-    if gallery.heatmaps:
+    if deck.heatmaps:
         x = label(x, "In each hit: less like the query", 10)
         ramp = Image.fromarray(colour_map(np.tile(np.linspace(0, 1, 160), (14, 1))))
         sheet.paste(ramp, (x, bottom - 18))

@@ -5,7 +5,7 @@ import io
 from collections.abc import Mapping, Sequence
 from datetime import date
 from importlib.resources import files
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -17,25 +17,26 @@ from rsretrieval_gui.core.files import writing
 from rsretrieval_gui.core.positions import format_position
 from rsretrieval_gui.core.query import Mark
 from rsretrieval_gui.core.shapes import Patch
-from rsretrieval_gui.export.cards import Gallery, counted
+from rsretrieval_gui.export.cards import CardDeck, counted
 from rsretrieval_gui.export.colours import colour_map
 from rsretrieval_gui.imagery import Scene
+from rsretrieval_gui.imagery.paths import is_url
 from rsretrieval_gui.imagery.pictures import as_image
 
 NO_DATA = "#e6e9ee"
 
 
-class Outline(NamedTuple):
+class LabelledPatch(NamedTuple):
     patch: Patch
     label: str
     kind: Mark | Literal["query", "hit"]
 
 
-class Overview(NamedTuple):
+class SceneMap(NamedTuple):
     scene: Scene
     pixels: Pixels
     """Of the whole scene, in its shape on the ground."""
-    outlines: Sequence[Outline]
+    outlines: Sequence[LabelledPatch]
     sites: Sequence[Polygon]
 
 
@@ -57,24 +58,24 @@ class SiteTable(NamedTuple):
     """From a check of a sample, if one was made at this threshold."""
 
 
-class Report(NamedTuple):
-    gallery: Gallery
+class HtmlReport(NamedTuple):
+    deck: CardDeck
     method: Mapping[str, str]
     notes: Sequence[str]
-    overviews: Sequence[Overview]
+    overviews: Sequence[SceneMap]
     tinted: bool
     """Whether the overviews show the score layer, and so need a legend."""
     sites: SiteTable | None
     sources: Sequence[Scene]
 
 
-def write_report(path: Path, report: Report) -> None:
+def write_report(path: Path, report: HtmlReport) -> None:
     from jinja2 import Environment, StrictUndefined
 
     pages = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    pages.filters |= {"jpeg": _jpeg, "area": _area, "path": _path}
+    pages.filters |= {"jpeg": _jpeg, "area": _area, "path": _path, "source": _source}
     pages.filters |= {"degrees": format_position, "counted": counted}
     page = pages.from_string(files(__package__).joinpath("report.html").read_text("utf-8"))
     ramp = [f"#{bytes(colour).hex()}" for colour in colour_map(np.linspace(0, 1, 9))]
@@ -88,6 +89,11 @@ def _jpeg(pixels: Pixels) -> str:
     flat = Image.alpha_composite(Image.new("RGBA", tile.size, NO_DATA), tile)
     flat.convert("RGB").save(file, "JPEG", quality=85)
     return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
+
+
+def _source(path: str) -> str:
+    """A URL, or a file's name without its folders, whichever system's separators they have."""
+    return path.partition("?")[0] if is_url(path) else PureWindowsPath(path).name
 
 
 def _area(square_metres: float) -> str:

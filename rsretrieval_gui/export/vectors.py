@@ -12,7 +12,9 @@ import shapely
 from shapely import Geometry
 from shapely.geometry import mapping
 
+from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.files import writing
+from rsretrieval_gui.export.geopackage import ORIGIN, updating
 
 FORMULA_SIGNS = ("=", "+", "-", "@")
 COLUMN_TYPES: dict[type, type] = {int: np.int32, float: np.float64, str: object}
@@ -29,31 +31,36 @@ class Layer(NamedTuple):
     fields: Mapping[str, type]
     """int, float or str. The first labels a feature in KML."""
     features: Sequence[Feature]
+    origin: str = ""
+    """Identifies the search that it comes from, among the layers of a GeoPackage."""
 
 
 def write_layer(path: Path, layer: Layer) -> None:
-    """In the format that the extension names."""
-    content = WRITERS[path.suffix.lower()](layer)
+    """In the format that the extension names. A GeoPackage keeps its other layers."""
+    WRITERS[path.suffix.lower()](path, layer)
+
+
+def _save(path: Path, content: bytes) -> None:
     with writing(path) as draft:
         draft.write_bytes(content)
 
 
-def _geojson(layer: Layer) -> bytes:
+def _geojson(path: Path, layer: Layer) -> None:
     features = [
         {"type": "Feature", "properties": properties, "geometry": mapping(shape) if shape else None}
         for shape, properties in layer.features
     ]
     collection = {"type": "FeatureCollection", "name": layer.name, "features": features}
-    return json.dumps(collection, ensure_ascii=False).encode(errors="replace")
+    _save(path, json.dumps(collection, ensure_ascii=False).encode(errors="replace"))
 
 
-def _csv(layer: Layer) -> bytes:
+def _csv(path: Path, layer: Layer) -> None:
     text = io.StringIO()
     table = csv.writer(text)
     table.writerow([*layer.fields, "WKT"])
     for shape, properties in layer.features:
         table.writerow([*(_inert(properties[name]) for name in layer.fields), shape])
-    return text.getvalue().encode("utf-8-sig", "replace")  # Excel needs the mark to read UTF-8.
+    _save(path, text.getvalue().encode("utf-8-sig", "replace"))  # Excel needs the mark for UTF-8.
 
 
 def _inert(value: object) -> object:
@@ -62,24 +69,33 @@ def _inert(value: object) -> object:
     return f"'{value}" if risky else value
 
 
-def _geopackage(layer: Layer) -> bytes:
-    # GDAL before 3.7, as in older QGIS, warns of any later version.
-    return _through_gdal(layer, driver="GPKG", dataset_options={"VERSION": "1.2"})
+def _geopackage(path: Path, layer: Layer) -> None:
+    options = {
+        # GDAL before 3.7, as in older QGIS, warns of any later version.
+        "dataset_options": {"VERSION": "1.2"},
+        "layer_options": {"DESCRIPTION": layer.origin and ORIGIN + layer.origin},
+    }
+    with updating(path) as copy:
+        try:
+            _through_gdal(copy, layer, driver="GPKG", **options)
+        except RuntimeError as error:  # As all of pyogrio's errors are.
+            raise RetrievalError(f"Could not write {path}: {str(error).rstrip('.')}.") from error
 
 
-def _kml(layer: Layer) -> bytes:
+def _kml(path: Path, layer: Layer) -> None:
     label = next(iter(layer.fields))
     named = [Feature(shape, {**row, "Name": str(row[label])}) for shape, row in layer.features]
-    return _through_gdal(Layer(layer.name, {"Name": str, **layer.fields}, named), driver="KML")
+    file = io.BytesIO()
+    _through_gdal(file, Layer(layer.name, {"Name": str, **layer.fields}, named), driver="KML")
+    _save(path, file.getvalue())
 
 
-def _through_gdal(layer: Layer, **options: Any) -> bytes:
+def _through_gdal(file: Path | io.BytesIO, layer: Layer, **options: Any) -> None:
     from pyogrio.raw import write
 
     shapes = np.array([feature.geometry for feature in layer.features], object)
     columns = [[feature.properties[name] for feature in layer.features] for name in layer.fields]
     multi = bool((shapely.get_type_id(shapes) == shapely.GeometryType.MULTIPOLYGON).any())
-    file = io.BytesIO()
     write(
         file,
         shapely.to_wkb(shapes),
@@ -94,7 +110,6 @@ def _through_gdal(layer: Layer, **options: Any) -> bytes:
         crs="EPSG:4326",
         **options,
     )
-    return file.getvalue()
 
 
 WRITERS = {

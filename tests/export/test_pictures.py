@@ -112,7 +112,7 @@ def test_the_report_is_whole_and_keeps_text_as_text(
     page = Page(
         *run(export(results, tmp_path / "report.html", threshold=suggest_threshold(layers)))
     )
-    for text in (name, note, f"{len(sites)} sites", "1 wrong", project.scene(unlocated).path):
+    for text in (name, note, f"{len(sites)} sites", "1 wrong", f"{unlocated}.png"):
         assert text in page.text
     assert "script" not in dict(page.tags)
     links = [tag[key] for _, tag in page.tags for key in ("src", "href") if key in tag]

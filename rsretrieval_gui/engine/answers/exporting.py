@@ -1,5 +1,6 @@
 """Writing a search's results to files."""
 
+import hashlib
 import os
 from collections.abc import Callable, Iterable
 from contextlib import closing
@@ -7,18 +8,24 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from rsretrieval_gui.core.errors import RetrievalError
+import msgspec
+
+from rsretrieval_gui.core.errors import ExistsError, RetrievalError
 from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.core.work import Work
-from rsretrieval_gui.engine.answers.presenting import gallery_of, report_of
+from rsretrieval_gui.engine.answers.presenting import deck_of, report_of
 from rsretrieval_gui.engine.answers.surfaces import score_layers
 from rsretrieval_gui.engine.answers.tables import hit_table, site_table
 from rsretrieval_gui.engine.query.results import Results
+from rsretrieval_gui.export.cards import counted
+from rsretrieval_gui.export.chip_folder import exported_chips, replacing
+from rsretrieval_gui.export.geopackage import claim_layer, is_geopackage
 from rsretrieval_gui.export.mosaic import write_mosaic
 from rsretrieval_gui.export.rasters import write_chip, write_geomosaic, write_scores
 from rsretrieval_gui.export.report import write_report
 from rsretrieval_gui.export.targets import require_free, safe_names, spare_sources
-from rsretrieval_gui.export.vectors import WRITERS, write_layer
+from rsretrieval_gui.export.vectors import WRITERS, Layer, write_layer
+from rsretrieval_gui.imagery.paths import relative_to
 from rsretrieval_gui.imagery.readers import Readers
 from rsretrieval_gui.storage.folder import is_project
 
@@ -35,12 +42,15 @@ class _Request:
 
     def claim(self, *paths: Path) -> list[Path]:
         """Raise, before any is written, unless all of `paths` may be."""
-        catalogue = self.results.snapshot.catalogue
-        scenes = [index.scene for index in catalogue.indexes.values()]
-        spare_sources(paths, scenes + [example.scene for example in self.results.examples])
+        self.spare_sources(*paths)
         for path in paths:
             require_free(path, self.overwrite)
         return list(paths)
+
+    def spare_sources(self, *paths: Path) -> None:
+        catalogue = self.results.snapshot.catalogue
+        scenes = [index.scene for index in catalogue.indexes.values()]
+        spare_sources(paths, scenes + [example.scene for example in self.results.examples])
 
     def claim_each(self, scenes: Iterable[str]) -> list[Path]:
         """A file for each scene, with its name added if there are several."""
@@ -82,7 +92,7 @@ def export(
 def check_target(path: Path, what: str | None = None, overwrite: bool = False) -> None:
     """Raise what can be foreseen of `export` from the path alone."""
     path = Path(path)
-    if FORMATS[_choose(path, what)].extensions:
+    if FORMATS[_choose(path, what)].extensions and not is_geopackage(path):
         require_free(path, overwrite)
 
 
@@ -119,21 +129,42 @@ def _choose(path: Path, what: str | None) -> str:
 
 def _mosaic(request: _Request) -> Steps[list[Path]]:
     paths = request.claim(request.path)
-    gallery = yield from gallery_of(request.results, request.work, request.heatmaps)
-    yield from write_mosaic(request.path, gallery)
+    deck = yield from deck_of(request.results, request.work, request.heatmaps)
+    yield from write_mosaic(request.path, deck)
     return paths
 
 
 def _hits(request: _Request) -> Steps[list[Path]]:
-    paths = request.claim(request.path)
-    write_layer(request.path, (yield from hit_table(request.results, request.work)))
-    return paths
+    return _vectors(request, "hits", _hit_layer(request))
+
+
+def _hit_layer(request: _Request) -> Steps[Layer]:
+    """The file is handed on, so a chip's path in it starts inside the chip's collection."""
+    layer = yield from hit_table(request.results, request.work)
+    features = []
+    for feature in layer.features:
+        row = feature.properties
+        file = row["file"] and relative_to(request.results.scene(row["scene"]).path, row["file"])
+        features.append(feature._replace(properties={**row, "file": file}))
+    return layer._replace(features=features)
 
 
 def _sites(request: _Request) -> Steps[list[Path]]:
-    paths = request.claim(request.path)
-    write_layer(request.path, (yield from site_table(request.results, request.threshold)))
-    return paths
+    return _vectors(request, "sites", site_table(request.results, request.threshold))
+
+
+def _vectors(request: _Request, name: str, table: Steps[Layer]) -> Steps[list[Path]]:
+    """In a GeoPackage each search has layers of its own, which a saved one gives its name."""
+    path, query = request.path, request.results.query
+    request.spare_sources(path)
+    examples = [(example.scene.fingerprint, example.patch) for example in request.results.examples]
+    asked = msgspec.json.encode((examples, query.scope), enc_hook=str)
+    origin = hashlib.sha256(asked).hexdigest()[:12]
+    if path.suffix.lower() == ".gpkg" and (saved := request.work.name_of(query)):
+        name = f"{name}_{safe_names([saved])[saved]}"
+    name = claim_layer(path, name, request.overwrite, origin)
+    write_layer(path, (yield from table)._replace(name=name, origin=origin))
+    return [path]
 
 
 def _scores(request: _Request) -> Steps[list[Path]]:
@@ -160,21 +191,21 @@ def _chips(request: _Request) -> Steps[list[Path]]:
     if not hits:
         raise RetrievalError(f"Could not write {request.path}: the search found nothing.")
     names, digits = safe_names(hit.tile.scene for hit in hits), max(3, len(str(len(hits))))
+    if (old := exported_chips(request.path)) and not request.overwrite:
+        raise ExistsError(f"{request.path} holds an earlier export of {counted(len(old), 'chip')}.")
     paths = request.claim(
         *(
             request.path / f"{rank:0{digits}}_{names[hit.tile.scene]}.tif"
             for rank, hit in enumerate(hits, 1)
         )
     )
-    try:
-        request.path.mkdir(exist_ok=True)
-    except OSError as error:
-        raise RetrievalError(f"Could not make {request.path}: {error.strerror}.") from error
+    request.spare_sources(*old)
     by_scene = sorted(zip(hits, paths, strict=True), key=lambda pair: pair[0].tile.scene)
-    with closing(Readers()) as readers:
+    with replacing(request.path, old) as drafts, closing(Readers()) as readers:
         for done, (hit, path) in enumerate(by_scene, 1):
             reader = readers.of(request.results.scene(hit.tile.scene))
-            write_chip(path, reader, hit.tile.box, {"ID": hit.tile.id, "SCORE": str(hit.score)})
+            tags = {"ID": hit.tile.id, "SCORE": str(hit.score)}
+            write_chip(drafts / path.name, reader, hit.tile.box, tags)
             yield Progress("Writing the chips", done, len(hits))
     return paths
 

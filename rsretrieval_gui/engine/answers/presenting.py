@@ -1,6 +1,9 @@
-"""A search's results as people read them: a gallery of cards, and a report."""
+"""A search's results as people read them: a deck of cards, and a report."""
 
+import os
+from collections.abc import Iterable
 from contextlib import closing
+from pathlib import Path
 
 from rsretrieval_gui.core.positions import format_position
 from rsretrieval_gui.core.shapes import Point, Tile
@@ -10,10 +13,11 @@ from rsretrieval_gui.core.work import Work
 from rsretrieval_gui.engine.answers.sites import Site, survey_sites, total_area
 from rsretrieval_gui.engine.answers.surfaces import match_maps, on_one_scale
 from rsretrieval_gui.engine.query.results import Results
-from rsretrieval_gui.export.cards import SIDE, Card, Gallery, counted, spotlit
+from rsretrieval_gui.export.cards import SIDE, Card, CardDeck, counted, spotlit
 from rsretrieval_gui.export.colours import overlay
-from rsretrieval_gui.export.report import Outline, Overview, Report, SiteRow, SiteTable
+from rsretrieval_gui.export.report import HtmlReport, LabelledPatch, SceneMap, SiteRow, SiteTable
 from rsretrieval_gui.imagery import Reader, Scene
+from rsretrieval_gui.imagery.paths import is_url
 from rsretrieval_gui.imagery.readers import Readers
 
 MOST_CARDS = 1000
@@ -24,9 +28,9 @@ HEAT_OPACITY = 0.5
 
 def report_of(
     results: Results, work: Work, heatmaps: bool, threshold: float | None
-) -> Steps[Report]:
+) -> Steps[HtmlReport]:
     table = None
-    gallery = yield from gallery_of(results, work, heatmaps)
+    deck = yield from deck_of(results, work, heatmaps)
     layers: list[Surface] = []
     sites: list[Site] = []
     if threshold is not None:
@@ -45,7 +49,17 @@ def report_of(
     ]
     sources = list({scene.path: scene for scene in scenes}.values())
     overviews, tinted = (yield from _overviews(results, layers, sites)), bool(layers)
-    return Report(gallery, _method(results), results.notes, overviews, tinted, table, sources)
+    every = [*scenes, *(index.scene for index in results.snapshot.catalogue.indexes.values())]
+    notes = [_without_folders(note, every) for note in results.notes]
+    return HtmlReport(deck, _method(results), notes, overviews, tinted, table, sources)
+
+
+def _without_folders(note: str, scenes: Iterable[Scene]) -> str:
+    """A report is handed on, so it names files, but not where the analyst keeps them."""
+    folders = {Path(scene.path).parent for scene in scenes if not is_url(scene.path)}
+    for folder in sorted(folders, reverse=True):  # Each comes before the folders that hold it.
+        note = note.replace(f"{folder}{os.sep}", "")
+    return note
 
 
 def _place(scene: Scene, point: Point) -> str:
@@ -56,7 +70,7 @@ def _place(scene: Scene, point: Point) -> str:
     return f"column {point[0]:,.0f}, row {point[1]:,.0f}"
 
 
-def gallery_of(results: Results, work: Work, heatmaps: bool) -> Steps[Gallery]:
+def deck_of(results: Results, work: Work, heatmaps: bool) -> Steps[CardDeck]:
     query = results.query
     hits = results.hits[:MOST_CARDS]
     tiles = [hit.tile for hit in hits] + list(query.wrong)
@@ -80,7 +94,6 @@ def gallery_of(results: Results, work: Work, heatmaps: bool) -> Steps[Gallery]:
             cards.append(card(results.scene(tile.scene), tile, *caption))
             yield Progress("Reading the hits", rank, len(tiles))
     first, more = examples[0], len(examples) - 1
-    names = [name for name, saved in work.searches.items() if saved == query]
     found = counted(len(results.hits), "hit")
     if len(hits) < len(results.hits):
         found = f"The best {len(hits):,} of {found}"
@@ -91,19 +104,19 @@ def gallery_of(results: Results, work: Work, heatmaps: bool) -> Steps[Gallery]:
     ]
     if query.relevant or query.wrong:
         summary.append(f"Marked: {len(query.relevant)} relevant, {len(query.wrong)} wrong")
-    return Gallery(names[0] if names else "Search results", summary, examples, cards, bool(maps))
+    return CardDeck(work.name_of(query) or "Search results", summary, examples, cards, bool(maps))
 
 
-def _overviews(results: Results, layers: list[Surface], sites: list[Site]) -> Steps[list[Overview]]:
+def _overviews(results: Results, layers: list[Surface], sites: list[Site]) -> Steps[list[SceneMap]]:
     """Of the query's scenes, and of those with the best hits."""
     query = results.query
     outlines = [
-        *(Outline(patch, "Q", "query") for patch in query.patches),
+        *(LabelledPatch(patch, "Q", "query") for patch in query.patches),
         *(
-            Outline(hit.tile.patch, str(rank), hit.mark or "hit")
+            LabelledPatch(hit.tile.patch, str(rank), hit.mark or "hit")
             for rank, hit in enumerate(results.hits[:MOST_CARDS], 1)
         ),
-        *(Outline(tile.patch, "", "wrong") for tile in query.wrong),
+        *(LabelledPatch(tile.patch, "", "wrong") for tile in query.wrong),
     ]
     heat = {layer.scene: layer for layer in on_one_scale(layers)}
     names = dict.fromkeys([*(o.patch.scene for o in outlines), *(site.scene for site in sites)])
@@ -117,7 +130,7 @@ def _overviews(results: Results, layers: list[Surface], sites: list[Site]) -> St
             pixels = overlay(pixels, scene.box, heat[scene.name], HEAT_OPACITY)
         own = [outline for outline in outlines if outline.patch.scene == scene.name]
         polygons = [site.polygon for site in sites if site.scene == scene.name]
-        overviews.append(Overview(scene, pixels, own, polygons))
+        overviews.append(SceneMap(scene, pixels, own, polygons))
     return overviews
 
 
