@@ -89,6 +89,17 @@ def is_project(path: Path) -> bool:
     return (path / MANIFEST).is_file() or bool(versions_of(path / MANIFEST))
 
 
+def find_damage(path: Path) -> DamagedProjectError | None:
+    """The damage to a project's documents that keeps it from opening, if there is any."""
+    try:
+        folder = ProjectFolder(path, create=False, read_only=True)
+        folder.read(Manifest)
+        folder.read(Work)
+    except RetrievalError as error:
+        return error if isinstance(error, DamagedProjectError) else None
+    return None
+
+
 class ProjectFolder:
     def __init__(self, path: Path, *, create: bool, read_only: bool, restore: bool = False) -> None:
         self.path, self.read_only = path, read_only

@@ -12,6 +12,7 @@ from rsretrieval_gui.core.steps import Steps
 from rsretrieval_gui.engine.answers.exporting import FORMATS, export
 from rsretrieval_gui.engine.jobs import Job
 from rsretrieval_gui.engine.project import Project
+from rsretrieval_gui.export.geopackage import is_geopackage
 from rsretrieval_gui.ui.dialogs import confirm, pick_target, pick_target_folder
 from rsretrieval_gui.ui.layers import Layers
 from rsretrieval_gui.ui.parts import Action
@@ -63,10 +64,9 @@ class ExportMenu(QMenu):
             path = pick_target_folder(self._window, start, kind.title, what)
         if path:
             self.exporting.emit()
-            # The dialog has asked about the file that it names, but not about any others.
-            self._write(
-                what, path, overwrite=path.is_file() and what not in ("scores", "geomosaic")
-            )
+            # The dialog has asked about the file that it names, but not about others or a layer.
+            asked = path.is_file() and what not in ("scores", "geomosaic")
+            self._write(what, path, overwrite=asked and not is_geopackage(path))
 
     def _write(self, what: str, path: Path, overwrite: bool) -> None:
         if not (results := self._session.results):

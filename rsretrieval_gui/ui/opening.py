@@ -7,10 +7,12 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QSettings, QTimer, Signal
 from PySide6.QtWidgets import QMenu, QWidget
 
+from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.engine.choices import weights_of
 from rsretrieval_gui.engine.demo import furnish
 from rsretrieval_gui.engine.homes import demo_home
-from rsretrieval_gui.storage.folder import is_project
+from rsretrieval_gui.engine.project import Project
+from rsretrieval_gui.storage.folder import MANIFEST, DamagedProjectError, find_damage, is_project
 from rsretrieval_gui.ui.dialogs import ask_text, pick_files, pick_folder, pick_new_folder
 from rsretrieval_gui.ui.loading import Loaded, Loader
 from rsretrieval_gui.ui.parts import Action
@@ -59,17 +61,37 @@ class Opening(QObject):
     def open(self, paths: Sequence[str | Path]) -> None:
         """Projects, scenes and folders, as they were dropped or named."""
         if paths:
-            self._load(partial(self._loader.take, paths))
+            self._load(partial(self._loader.take, paths), paths)
 
     def demo(self) -> None:
-        self._load(partial(self._loader.open, demo_home(), create=True))
+        self._load(partial(self._loader.open, demo_home(), create=True), [demo_home()])
 
-    def _load(self, work: Callable[[], Loaded]) -> None:
+    def _load(self, work: Callable[[], Loaded], paths: Sequence[str | Path] = ()) -> None:
+        """If it fails and one of `paths` is a damaged project, offers to restore that."""
+
+        def load() -> tuple[Loaded, DamagedProjectError | None]:
+            loaded = work()
+            folders = (p.parent if p.name == MANIFEST else p for p in map(Path, paths))
+            damages = map(find_damage, folders if loaded.messages else ())
+            return loaded, next(filter(None, damages), None)
+
         self._session.withdrawn.emit("open")
         self._session.done.emit("Opening…")
-        self._session.opener.run(work, lambda future: self._show(future.result()))
+        self._session.opener.run(load, lambda future: self._show(*future.result()))
 
-    def _show(self, loaded: Loaded) -> None:
+    def _restore(self, folder: Path) -> None:
+        def restore() -> Loaded:
+            try:
+                with Project(folder, restore=True) as project:
+                    restored = project.folder.restored
+            except RetrievalError as error:
+                return Loaded(None, messages=[str(error)])
+            loaded = self._loader.open(folder)
+            return loaded._replace(messages=[*restored, *loaded.messages])
+
+        self._load(restore)
+
+    def _show(self, loaded: Loaded, damage: DamagedProjectError | None) -> None:
         session, project = self._session, loaded.project
         session.done.emit("")
         if project and project is not session.project:
@@ -79,7 +101,11 @@ class Opening(QObject):
         # The first of each modality, once a reopened project has gone back to its saved view.
         firsts = {scene.modality: scene.name for scene in reversed(loaded.added)}
         QTimer.singleShot(0, self, partial(self._present, list(firsts.values())))
-        session.tell(*loaded.messages, topic="open")
+        if damage:
+            remedy = "Restore", partial(self._restore, damage.project)
+            session.noticed.emit(Notice("\n".join(loaded.messages), (remedy,), "open"))
+        else:
+            session.tell(*loaded.messages, topic="open")
         if project and project.path == demo_home() and not project.scenes:
             session.done.emit("Making the sample…")
             session.jobs.run(furnish, self._furnished, ahead=True, purpose="sample")
@@ -112,7 +138,7 @@ class Opening(QObject):
 
     def _project(self) -> None:
         if folder := pick_folder(self._window, "Open a project"):
-            self._load(partial(self._loader.open, folder))
+            self._load(partial(self._loader.open, folder), [folder])
 
     def _remember(self) -> None:
         if (project := self._session.project) and project.path != demo_home():

@@ -5,6 +5,7 @@ from functools import partial
 from PySide6.QtWidgets import QComboBox, QLayout, QSpinBox, QWidget
 
 from rsretrieval_gui.engine.index.layout import own_resolution
+from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.export.cards import counted
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.ui.dialogs import confirm, fill_in, pick_file, pick_folder
@@ -14,6 +15,7 @@ from rsretrieval_gui.ui.parts import Action, label, row
 from rsretrieval_gui.ui.session import Notice, Session
 
 ICONS = {"optical": "image-outline", "sar": "radar", "other": "layers-outline"}
+MOST_EFFECTS = 8
 
 
 class ScenesPanel(Listing):
@@ -94,15 +96,27 @@ class ScenesPanel(Listing):
                 self._session.change(lambda project: project.relocate(scene.name, path))
 
     def _remove(self) -> None:
-        name = self.name
+        if name := self.name:
+            ask = partial(self._confirm_removal, name)
+            self._session.jobs.run(lambda p: p.removal_effects(name), ask, urgent=True)
+
+    def _confirm_removal(self, name: str, foreseen: list[str]) -> None:
+        session = self._session
+
+        def remove(project: Project) -> None:
+            effects = project.remove_scene(name)
+            session.tell(*(effect for effect in effects if effect not in foreseen))
+
         question = (
             f"Remove {name} from the project, with the patches, marks and notes on it? "
             "This can't be undone. Its files are not touched."
         )
-        if name and confirm(self, question):
-            self._session.edit("Remove a scene", self._session.work.without_scene(name))
-            self._session.history.clear()
-            self._session.change(lambda project: project.remove_scene(name))
+        listed = foreseen[:MOST_EFFECTS]
+        if more := len(foreseen) - len(listed):
+            listed.append(f"Saved searches that are affected besides: {more:,}.")
+        if confirm(self, "\n\n".join([question, *listed])):
+            session.history.clear()
+            session.change(remove)
 
 
 def _size(scene: Scene) -> str:

@@ -2,7 +2,11 @@
 
 from msgspec.structs import replace
 
-from rsretrieval_gui.ui.dialogs import ask_text
+from rsretrieval_gui.core.errors import ExistsError, RetrievalError
+from rsretrieval_gui.core.query import Query
+from rsretrieval_gui.engine.project import Project
+from rsretrieval_gui.engine.saved_searches import check_runnable
+from rsretrieval_gui.ui.dialogs import ask_text, confirm
 from rsretrieval_gui.ui.panels.listing import Entry, Listing
 from rsretrieval_gui.ui.parts import Action
 from rsretrieval_gui.ui.session import Session
@@ -36,15 +40,43 @@ class SearchesPanel(Listing):
     def _save(self) -> None:
         hint = "Name this search. Later marks are saved with it. To keep other changes, save again."
         if name := ask_text(self, "Save search", hint, self._session.work.open_search or ""):
-            work = self._session.work
-            searches = work.searches | {name: work.query}
-            self._session.edit("Save a search", replace(work, searches=searches, open_search=name))
+            self._save_as(name, overwrite=False)
+
+    def _save_as(self, name: str, overwrite: bool) -> None:
+        session, query = self._session, self._session.work.query
+        copies_image = query.image and session.writable
+
+        def prepare(project: Project) -> Query | ExistsError:
+            rule = project.prepare_search if copies_image else project.work.continued
+            try:
+                return rule(name, query, overwrite=overwrite)
+            except ExistsError as error:
+                return error
+
+        def finish(saved: Query | ExistsError) -> None:
+            if isinstance(saved, Query):
+                work = session.work.with_search(name, saved, overwrite=True)
+                if session.work.query == query:  # The analyst may have moved on meanwhile.
+                    work = replace(work, query=saved, open_search=name)
+                session.edit("Save a search", work)
+            elif confirm(self, f"{saved} Replace it?"):
+                self._save_as(name, overwrite=True)
+
+        if copies_image:
+            session.jobs.run(prepare, finish, urgent=True, topic="save")
+        elif session.project:
+            finish(prepare(session.project))
 
     def _run(self, name: str) -> None:
         work = self._session.work
         self._session.edit(
             "Run a search", replace(work, query=work.searches[name], open_search=name)
         )
+        self._session.withdrawn.emit("saved search")
+        try:
+            check_runnable(work.searches[name], work, self._session.scenes)
+        except RetrievalError as error:
+            self._session.tell(str(error), topic="saved search")
 
     def _remove(self) -> None:
         work = self._session.work
