@@ -40,8 +40,8 @@ def take_pictures(window: MainWindow) -> None:
 
     window.resize(1200, 720)  # Smaller, so that the text is still legible when reduced.
     maps.side_by_side.setChecked(False)
-    window.asking.within.choose(((), ("optical",)))
-    window.asking.within.activated.emit(0)
+    window.query_controls.within.choose(((), ("optical",)))
+    window.query_controls.within.activated.emit(0)
     settle(window)
     maps.fly_to(Tile(OPTICAL, window.session.work.query.patches[0].box.padded(90)))
     save(window, "search")

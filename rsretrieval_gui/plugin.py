@@ -4,7 +4,7 @@ from rsretrieval_gui.codes.encoder import Encoder, Examples, in_batches, sample
 from rsretrieval_gui.codes.network import Network, forward, projection
 from rsretrieval_gui.codes.pairwise import Pairwise
 from rsretrieval_gui.codes.projections import principal_axes, signs
-from rsretrieval_gui.codes.training import train
+from rsretrieval_gui.codes.trainer import train
 from rsretrieval_gui.core.arrays import Arrays, Bools, Bytes, Floats, Ints, unit
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.grid import Tiling

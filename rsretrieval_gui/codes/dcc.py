@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from rsretrieval_gui.codes.encoder import Examples
 from rsretrieval_gui.codes.network import Network
-from rsretrieval_gui.codes.training import train
+from rsretrieval_gui.codes.trainer import train
 from rsretrieval_gui.core.arrays import Arrays
 from rsretrieval_gui.core.steps import Steps
 from rsretrieval_gui.features.device import Device

@@ -12,7 +12,7 @@ from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.steps import Steps
 from rsretrieval_gui.engine.jobs import ComputeThread, Job
 from rsretrieval_gui.engine.project import Project
-from rsretrieval_gui.ui.courier import Courier
+from rsretrieval_gui.ui.workers import FutureWatcher
 
 T = TypeVar("T")
 
@@ -30,7 +30,7 @@ class Jobs(QObject):
         self.long: list[Job[Any]] = []
         """Those that show their progress, in the order that they will run."""
         self._latest: dict[str, Job[Any]] = {}
-        self._courier = Courier(self)
+        self._watcher = FutureWatcher(self)
         self._on: tuple[Project, ComputeThread] | None = None
 
     def start(self, project: Project) -> None:
@@ -42,7 +42,7 @@ class Jobs(QObject):
         (_, compute), self._on = self._on, None
         for job in self.long:
             job.cancel()
-        self._courier.forget_all()
+        self._watcher.forget_all()
         self.long, self._latest = [], {}
         return compute
 
@@ -87,7 +87,7 @@ class Jobs(QObject):
                 self.failed.emit(error, topic)
             self.ended.emit(purpose)
 
-        self._courier.when_done(job.future, ended)
+        self._watcher.when_done(job.future, ended)
         return job
 
     def is_running(self, purpose: str) -> bool:

@@ -12,17 +12,17 @@ from rsretrieval_gui.core.shapes import Box, Tile
 from rsretrieval_gui.core.surface import Surface
 from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.export.colours import colour_map
-from rsretrieval_gui.ui.pictures import rgba_image
+from rsretrieval_gui.ui.images import rgba_image
 
 
-class Wash(NamedTuple):
+class Overlay(NamedTuple):
     """A surface in colour."""
 
     box: Box
     image: QImage
 
     @classmethod
-    def of(cls, surface: Surface) -> "Wash":
+    def of(cls, surface: Surface) -> "Overlay":
         """Of values from 0 to 1."""
         return cls(surface.box, rgba_image(colour_map(surface.values)))
 
@@ -72,8 +72,8 @@ class Layers(QObject):
         super().__init__(parent)
         self.opacity = 0.4
         self.tile_grid = False
-        self.heat: dict[Tile, Wash] = {}
-        self.scenes: dict[str, Wash] = {}
+        self.heat: dict[Tile, Overlay] = {}
+        self.scenes: dict[str, Overlay] = {}
         """The score layer or the class layer, by scene."""
         self.legend: tuple[str, str] | None = None
         """What the two ends of the score layer's colours stand for."""

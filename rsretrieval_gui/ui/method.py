@@ -15,16 +15,16 @@ from rsretrieval_gui.search.transfer import TRANSFERS
 from rsretrieval_gui.ui.indexing import SCHEDULER
 from rsretrieval_gui.ui.parts import Choice, label, named
 
-Survey = tuple[dict[str, Any], list[str]]
+SlotChoices = tuple[dict[str, Any], list[str]]
 
 
-def survey_slots() -> list[Survey]:
+def survey_slots() -> list[SlotChoices]:
     """This imports every plugin, so it is not for the UI thread."""
     return [slot.survey() for slot in (EXTRACTORS, FEEDBACK, TRANSFERS)]
 
 
 class MethodForm:
-    def __init__(self, project: Project, surveys: list[Survey]) -> None:
+    def __init__(self, project: Project, surveys: list[SlotChoices]) -> None:
         query, manifest = project.work.query, project.manifest
         extractors, feedback, transfers = (list(choices) for choices, _ in surveys)
         self._cards = [model.card for model in project.models]

@@ -17,8 +17,8 @@ from rsretrieval_gui.engine.homes import demo_home
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.imagery import Scene
-from rsretrieval_gui.ui.courier import Errands
 from rsretrieval_gui.ui.jobs import Jobs, explain
+from rsretrieval_gui.ui.workers import WorkerPool
 
 
 class Notice(NamedTuple):
@@ -54,9 +54,9 @@ class Session(QObject):
         self.results: Results | None = None
         self.search_problem = ""
         self.history, self.jobs = QUndoStack(self), Jobs(self)
-        self.opener = Errands(self, "open")
+        self.opener = WorkerPool(self, "open")
         """Opens and closes projects in turn, so that one is never opened before it has closed."""
-        self._saver = Errands(self, "save")
+        self._saver = WorkerPool(self, "save")
         self.jobs.started.connect(self.withdrawn)
         self.jobs.failed.connect(self._fail)
 

@@ -1,32 +1,43 @@
 """The main window: it places the parts and connects them, and knows nothing of retrieval."""
 
-from PySide6.QtCore import QByteArray, QSettings, QSize, Qt
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QDockWidget, QMainWindow, QSplitter, QStackedWidget, QWidget
+from functools import partial
 
-from rsretrieval_gui.ui.asking import Asking
-from rsretrieval_gui.ui.courier import Courier, Errands
+from PySide6.QtCore import QByteArray, QSettings, QSize, Qt
+from PySide6.QtGui import QActionGroup, QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import (
+    QDockWidget,
+    QMainWindow,
+    QMenu,
+    QSplitter,
+    QStackedWidget,
+    QToolButton,
+    QWidget,
+)
+
 from rsretrieval_gui.ui.dialogs import confirm
 from rsretrieval_gui.ui.exporting import ExportMenu
+from rsretrieval_gui.ui.help import show_shortcuts, show_walkthrough
 from rsretrieval_gui.ui.hits.model import Hits
 from rsretrieval_gui.ui.hits.panel import HitsPanel
 from rsretrieval_gui.ui.indexing import Indexing
 from rsretrieval_gui.ui.layers import Layers
-from rsretrieval_gui.ui.map.drawing import Drawing
 from rsretrieval_gui.ui.map.maps import Maps
+from rsretrieval_gui.ui.map.shape_tools import ShapeTools
 from rsretrieval_gui.ui.map.tools import Tool
-from rsretrieval_gui.ui.menus import add_menus, add_toolbar
+from rsretrieval_gui.ui.menus import Menus, ToolGroups, add_menus, add_toolbar
 from rsretrieval_gui.ui.opening import Opening
 from rsretrieval_gui.ui.panels.classes import ClassesPanel
 from rsretrieval_gui.ui.panels.drawer import Drawer
 from rsretrieval_gui.ui.panels.scenes import ScenesPanel
 from rsretrieval_gui.ui.panels.searches import SearchesPanel
-from rsretrieval_gui.ui.parts import Action, column, dressed
+from rsretrieval_gui.ui.parts import Action, button, column, dressed, label
+from rsretrieval_gui.ui.query_controls import QueryControls
 from rsretrieval_gui.ui.session import Session
 from rsretrieval_gui.ui.status import Banner, StatusBar
 from rsretrieval_gui.ui.theme import apply_theme, chosen_theme
 from rsretrieval_gui.ui.view import ViewKeeper
 from rsretrieval_gui.ui.welcome import Welcome
+from rsretrieval_gui.ui.workers import FutureWatcher, WorkerPool
 
 FIRST_SIZE = QSize(1366, 768)
 FRAME = QSize(16, 48)
@@ -44,10 +55,10 @@ class MainWindow(QMainWindow):
         self.redo = Action(self, "Redo", "redo", "Ctrl+Shift+Z", "Make it again", history.redo)
         self.indexing = Indexing(session)
         self.layers, self.hits = Layers(self), Hits(session, self)
-        self.opening, self.asking = Opening(session, self), Asking(session, self)
+        self.opening, self.query_controls = Opening(session, self), QueryControls(session, self)
         self.exports = ExportMenu(session, self.layers, self)
         self.maps = Maps(session, self.hits, self.layers)
-        self.drawing = Drawing(session, self.maps)
+        self.shape_tools = ShapeTools(session, self.maps)
         self.banner, self.status = Banner(session), StatusBar(session, self.indexing)
         self._pages = QStackedWidget()
         self._pages.addWidget(Welcome(self.opening))
@@ -55,11 +66,11 @@ class MainWindow(QMainWindow):
         self.results = HitsPanel(session, self.hits, self.layers, self._pages, self.undo)
         self.drawer = Drawer(session, self.layers, self.results.pictures)
         self.scenes = ScenesPanel(session, self.indexing, self.opening.files)
-        self.classes = ClassesPanel(session, self.layers, self.drawing.class_choice)
+        self.classes = ClassesPanel(session, self.layers, self.shape_tools.class_choice)
         self.searches = SearchesPanel(session)
         self._lay_out()
-        add_toolbar(self)
-        add_menus(self)
+        add_toolbar(self, self._tools())
+        add_menus(self, self._menus())
 
         history.indexChanged.connect(self._follow_history)
         session.project_changed.connect(self._follow_project)
@@ -68,12 +79,12 @@ class MainWindow(QMainWindow):
         self.indexing.pyramids_built.connect(self.maps.reload)
         for pane in self.maps.panes:
             pane.pointed.connect(self.status.position.setText)
-        self.drawing.queried.connect(self.results.grid.setFocus)
-        self.drawing.queried.connect(self.results.rank_all)
+        self.shape_tools.queried.connect(self.results.grid.setFocus)
+        self.shape_tools.queried.connect(self.results.rank_all)
         self.scenes.chosen.connect(self.maps.show_scene)
         self.opening.added.connect(self.maps.show_scene)
         self.exports.exporting.connect(self.results.rank_all)
-        self.classes.class_added.connect(self.drawing.tools[Tool.PATCH_BOX].trigger)
+        self.classes.class_added.connect(self.shape_tools.tools[Tool.PATCH_BOX].trigger)
         switches = {
             **self.maps.switches,
             "Heatmap": self.results.heatmaps.toggle,
@@ -90,7 +101,7 @@ class MainWindow(QMainWindow):
     @property
     def idle(self) -> bool:
         """Whether all that was asked for has arrived."""
-        delivered = all(courier.idle for courier in self.findChildren(Courier))
+        delivered = all(watcher.idle for watcher in self.findChildren(FutureWatcher))
         return delivered and self.indexing.idle and self.maps.navigation.idle
 
     def set_theme(self, name: str) -> None:
@@ -114,8 +125,8 @@ class MainWindow(QMainWindow):
         QSettings().setValue("docks", self.saveState())
         self.hide()  # Closing waits for the step in hand.
         self.session.close()
-        for errands in self.findChildren(Errands):
-            errands.finish()
+        for pool in self.findChildren(WorkerPool):
+            pool.finish()
         event.accept()
 
     def _reopen(self) -> None:
@@ -148,6 +159,60 @@ class MainWindow(QMainWindow):
             dock = dressed(QDockWidget(title), objectName=title)
             dock.setWidget(panel)
             self.addDockWidget(area, dock)
+
+    def _tools(self) -> ToolGroups:
+        maps, tools, query = self.maps, self.shape_tools.tools, self.query_controls
+        export = dressed(button(self.exports.opener), autoRaise=True)
+        export.setMenu(self.exports)
+        export.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        icon = partial(button, text=False)
+        return [
+            [self.opening.files],
+            [tools[Tool.PAN], tools[Tool.QUERY_BOX], tools[Tool.QUERY_POLYGON]],
+            [tools[Tool.PATCH_BOX], icon(tools[Tool.PATCH_POLYGON]), self.shape_tools.class_choice],
+            [label(" Search in ", wrap=False), query.within, query.filter, query.method],
+            [icon(maps.side_by_side), icon(maps.swipe), icon(maps.grid)],
+            [export],
+        ]
+
+    def _menus(self) -> Menus:
+        opening, query, results = self.opening, self.query_controls, self.results
+        classes, action = self.classes, partial(Action, self)
+        themes = QMenu("Theme", self)
+        one_theme = QActionGroup(themes)
+        for name in ("System", "Light", "Dark"):
+            entry = themes.addAction(name, partial(self.set_theme, name))
+            one_theme.addAction(dressed(entry, checkable=True, checked=name == chosen_theme()))
+        manual, keys = partial(show_walkthrough, self), partial(show_shortcuts, self)
+        return {
+            "&File": [
+                [opening.files, opening.folder, opening.url],
+                [opening.new, opening.project, opening.recent, opening.sample],
+                [self.exports, classes.load, classes.save],
+                [action("Quit", "exit-to-app", "Ctrl+Q", "All is saved already", self.close)],
+            ],
+            "&Edit": [
+                [self.undo, self.redo],
+                [results.relevant, results.wrong, results.clear, results.note],
+                [classes.add, classes.delete],
+            ],
+            "&View": [
+                [*self.maps.view_actions, results.heatmaps.toggle, results.enlarge],
+                [*self.drawer.toggles.values()],
+                [*(dock.toggleViewAction() for dock in self.findChildren(QDockWidget)), themes],
+            ],
+            "&Search": [
+                [*self.shape_tools.tools.values()],
+                [query.by_image, query.clear, query.filter, query.method],
+                [results.refine, results.ask, self.searches.save],
+            ],
+            "&Help": [
+                [
+                    action("Walk-through", "book-open-outline", "F1", "The manual", manual),
+                    action("Shortcuts", "keyboard-outline", "?", "This list", keys),
+                ]
+            ],
+        }
 
     def _follow_history(self) -> None:
         history = self.session.history

@@ -12,7 +12,7 @@ from rsretrieval_gui.export.colours import colour_map
 
 
 def test_an_optical_example_finds_its_class_in_sar(searcher, sample):
-    searcher.choose(searcher.window.asking.within, "all sar")
+    searcher.choose(searcher.window.query_controls.within, "all sar")
     searcher.wait()
     assert {(hit.tile.scene, hit.transfer) for hit in searcher.hits.rows} == {(SAR, "learned")}
     assert sample.class_at(searcher.tiles[0].box) == "suburb"

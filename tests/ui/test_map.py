@@ -135,7 +135,7 @@ def test_no_two_actions_share_a_key_and_a_disabled_one_says_why(newcomer):
 
 def test_the_map_follows_search_in_to_a_scene_out_of_sight(searcher):
     searcher.press("Ctrl+2")
-    searcher.choose(searcher.window.asking.within, SAR)
+    searcher.choose(searcher.window.query_controls.within, SAR)
     searcher.wait()
     assert [pane.scene.name for pane in searcher.panes if pane.isVisible()] == [SAR]
 

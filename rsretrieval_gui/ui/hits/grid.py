@@ -6,11 +6,11 @@ from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOpti
 
 from rsretrieval_gui.core.shapes import Tile
 from rsretrieval_gui.ui import theme
+from rsretrieval_gui.ui.graphics import fitted, shrink_font, tag
 from rsretrieval_gui.ui.hits.model import Hits, Index
+from rsretrieval_gui.ui.images import ImageCache
 from rsretrieval_gui.ui.layers import Layers
-from rsretrieval_gui.ui.painting import fitted, shrink_font, tag
 from rsretrieval_gui.ui.parts import dressed
-from rsretrieval_gui.ui.pictures import Pictures
 from rsretrieval_gui.ui.session import Session
 
 LEAST_SIDE = 104
@@ -19,7 +19,7 @@ LEAST_SIDE = 104
 class HitGrid(QListView):
     painted = Signal(Tile)
 
-    def __init__(self, session: Session, hits: Hits, layers: Layers, pictures: Pictures) -> None:
+    def __init__(self, session: Session, hits: Hits, layers: Layers, pictures: ImageCache) -> None:
         super().__init__()
         dressed(self, uniformItemSizes=True, mouseTracking=True)
         self.session, self.hits, self.layers, self.pictures = session, hits, layers, pictures
@@ -97,5 +97,5 @@ class _Card(QStyledItemDelegate):
     def _picture(self, painter: QPainter, rect: QRectF, image: QImage, tile: Tile) -> None:
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
         painter.drawImage(rect, image)
-        if wash := self._grid.layers.heat.get(tile):
-            wash.paint_on_picture(painter, self._grid.layers.opacity, tile.box, rect)
+        if overlay := self._grid.layers.heat.get(tile):
+            overlay.paint_on_picture(painter, self._grid.layers.opacity, tile.box, rect)

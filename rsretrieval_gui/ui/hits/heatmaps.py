@@ -8,9 +8,9 @@ from rsretrieval_gui.core.shapes import Tile
 from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.engine.answers.surfaces import fwm_map, match_maps, network_layers
 from rsretrieval_gui.engine.query.results import Results
+from rsretrieval_gui.ui.graphics import colour_bar
 from rsretrieval_gui.ui.hits.model import Hits
-from rsretrieval_gui.ui.layers import Layers, OpacitySlider, Wash
-from rsretrieval_gui.ui.painting import colour_bar
+from rsretrieval_gui.ui.layers import Layers, OpacitySlider, Overlay
 from rsretrieval_gui.ui.parts import Action, Choice, column, label, named, row
 from rsretrieval_gui.ui.session import Session
 
@@ -50,8 +50,8 @@ class Heatmaps(QWidget):
         wanted = self.toggle.isChecked() and self.kind.value == "fwm"
         if wanted and tile not in self._layers.heat and not session.jobs.is_running("heat"):
             session.jobs.run(
-                lambda project: Wash.of(fwm_map(project.catalogue, tile, layer)),
-                lambda wash: self._layers.set(heat=self._layers.heat | {tile: wash}),
+                lambda project: Overlay.of(fwm_map(project.catalogue, tile, layer)),
+                lambda overlay: self._layers.set(heat=self._layers.heat | {tile: overlay}),
                 failed=self._refuse,
                 urgent=True,
                 purpose="heat",
@@ -87,23 +87,23 @@ class Heatmaps(QWidget):
         if results and self.toggle.isChecked() and self.kind.value == "match":
             tiles = [hit.tile for hit in self._hits.rows]
             self._session.jobs.run(
-                lambda _: _washes(results, tiles),
+                lambda _: _overlays(results, tiles),
                 self._show,
                 urgent=True,
                 purpose="heat",
             )
 
-    def _show(self, heat: dict[Tile, Wash]) -> None:
+    def _show(self, heat: dict[Tile, Overlay]) -> None:
         self._layers.set(heat=heat)
 
 
-def _washes(results: Results, tiles: list[Tile]) -> Steps[dict[Tile, Wash]]:
+def _overlays(results: Results, tiles: list[Tile]) -> Steps[dict[Tile, Overlay]]:
     """A tile at a step, so that the next search can overtake them."""
-    washes: dict[Tile, Wash] = {}
+    overlays: dict[Tile, Overlay] = {}
     for done, tile in enumerate(tiles):
-        washes |= {key: Wash.of(found) for key, found in match_maps(results, [tile]).items()}
+        overlays |= {key: Overlay.of(found) for key, found in match_maps(results, [tile]).items()}
         yield Progress("Making heatmaps", done, len(tiles))
-    return washes
+    return overlays
 
 
 class _Bar(QWidget):

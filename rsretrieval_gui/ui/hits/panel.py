@@ -12,9 +12,9 @@ from rsretrieval_gui.ui.hits.grid import HitGrid
 from rsretrieval_gui.ui.hits.heatmaps import Heatmaps
 from rsretrieval_gui.ui.hits.model import Hits
 from rsretrieval_gui.ui.hits.preview import Preview
+from rsretrieval_gui.ui.images import ImageCache
 from rsretrieval_gui.ui.layers import Layers
 from rsretrieval_gui.ui.parts import Action, button, column, dressed, label, row
-from rsretrieval_gui.ui.pictures import Pictures
 from rsretrieval_gui.ui.session import Session
 
 MAPPING = "index", "align"
@@ -28,7 +28,7 @@ class HitsPanel(QWidget):
         """The large preview is shown over `stage`."""
         super().__init__()
         self._session, self._hits, self._stage = session, hits, stage
-        self.pictures = Pictures(self)
+        self.pictures = ImageCache(self)
         self.grid = HitGrid(session, hits, layers, self.pictures)
         self.heatmaps = Heatmaps(session, hits, layers, self)
         self.summary, self._detail = label(style="strong"), label(style="hint")

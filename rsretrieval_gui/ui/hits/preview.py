@@ -7,9 +7,9 @@ from PySide6.QtWidgets import QWidget
 from rsretrieval_gui.core.shapes import Box, Tile
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.ui import theme
+from rsretrieval_gui.ui.graphics import fitted, tag
+from rsretrieval_gui.ui.images import ImageCache
 from rsretrieval_gui.ui.layers import Layers
-from rsretrieval_gui.ui.painting import fitted, tag
-from rsretrieval_gui.ui.pictures import Pictures
 
 
 class Preview(QWidget):
@@ -17,7 +17,7 @@ class Preview(QWidget):
 
     def __init__(
         self,
-        pictures: Pictures,
+        pictures: ImageCache,
         side: int,
         *,
         in_context: bool = True,
@@ -61,8 +61,8 @@ class Preview(QWidget):
                 rect.height() * margin / around.height,
             )
             inner = rect.adjusted(across, down, -across, -down)
-            if self._layers and (wash := self._layers.heat.get(Tile(scene.name, box))):
-                wash.paint_on_picture(painter, self._layers.opacity, box, inner)
+            if self._layers and (overlay := self._layers.heat.get(Tile(scene.name, box))):
+                overlay.paint_on_picture(painter, self._layers.opacity, box, inner)
             painter.setPen(QPen(theme.HIT if self._in_context else theme.QUERY, 2))
             painter.drawRect(inner.adjusted(1, 1, -1, -1))
             for number, line in enumerate(caption.splitlines()):

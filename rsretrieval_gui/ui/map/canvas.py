@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QApplication
 
 from rsretrieval_gui.core.shapes import Patch, Point
 from rsretrieval_gui.imagery import Scene
-from rsretrieval_gui.ui.map.outlines import Outline, encloses, polygon_of, rectangle, reshaped
+from rsretrieval_gui.ui.map.outlines import Ring, encloses, polygon_of, rectangle, reshaped
 from rsretrieval_gui.ui.map.tools import Tool
 
 GRIP = 9
@@ -34,9 +34,9 @@ class Canvas(pg.GraphicsView):
         self.setAcceptDrops(False)
         self.shown: Scene | None = None
         self.tool = Tool.QUERY_BOX
-        self.editable: Outline = ()
+        self.editable: Ring = ()
         """The outline of the selected training patch, which can be moved and resized."""
-        self.sketch: Outline = ()
+        self.sketch: Ring = ()
         """The outline under way."""
         self.decorate: Callable[[QPainter], None] = lambda _: None
         self._corners: list[Point] = []
@@ -132,7 +132,7 @@ class Canvas(pg.GraphicsView):
         else:
             event.ignore()
 
-    def _finish(self, outline: Outline, event: QMouseEvent | QKeyEvent, edit: bool = False) -> None:
+    def _finish(self, outline: Ring, event: QMouseEvent | QKeyEvent, edit: bool = False) -> None:
         self._abandon()
         if self.shown and len(outline) >= 3 and not polygon_of(outline).boundingRect().isEmpty():
             patch = Patch(self.shown.name, outline)
@@ -145,7 +145,7 @@ class Canvas(pg.GraphicsView):
         self._corners, self._gesture = [], ""
         self._show(())
 
-    def _show(self, outline: Outline) -> None:
+    def _show(self, outline: Ring) -> None:
         self.sketch = outline
         self.viewport().update()
 

@@ -10,9 +10,9 @@ from rsretrieval_gui.core.grid import Tiling
 from rsretrieval_gui.core.query import Mark
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.ui import theme
+from rsretrieval_gui.ui.graphics import SHADE, WHITE, colour_bar, tag
 from rsretrieval_gui.ui.map.canvas import Canvas
-from rsretrieval_gui.ui.map.outlines import Outline, polygon_of
-from rsretrieval_gui.ui.painting import SHADE, WHITE, colour_bar, tag
+from rsretrieval_gui.ui.map.outlines import Ring, polygon_of
 
 STRONG_HITS, FAINTEST = 12, 0.3
 """Later hits fade, with their heatmaps, down to this opacity, so that the imagery shows."""
@@ -29,7 +29,7 @@ class Decorator:
 
     def outline(
         self,
-        points: Outline,
+        points: Ring,
         colour: QColor,
         text: str = "",
         *,
@@ -69,7 +69,7 @@ class Decorator:
         up = QPointF(1, self.painter.fontMetrics().height() + 2)
         tag(self.painter, rect.topLeft() - up, text, colour)
 
-    def grips(self, points: Outline) -> None:
+    def grips(self, points: Ring) -> None:
         for point in points:
             place = self.to_screen.map(QPointF(*point))
             self.painter.fillRect(QRectF(-4, -4, 8, 8).translated(place), WHITE)

@@ -12,13 +12,13 @@ from PySide6.QtGui import QPainter
 
 from rsretrieval_gui.core.arrays import Pixels
 from rsretrieval_gui.imagery import TILE, Pyramid, Scene
-from rsretrieval_gui.ui.pictures import Pictures
+from rsretrieval_gui.ui.images import ImageCache
 
 
 class Imagery(pg.GraphicsObject):
     """One unit is one source pixel. A coarser tile stands in while a finer one is being read."""
 
-    def __init__(self, scene: Scene, folder: Path, pictures: Pictures, stretch: bool) -> None:
+    def __init__(self, scene: Scene, folder: Path, pictures: ImageCache, stretch: bool) -> None:
         super().__init__()
         self.shown_from = 0.0
         """The share of the view's width, from the left, that is not painted. For the swipe."""

@@ -13,23 +13,23 @@ from rsretrieval_gui.core.shapes import Box, Tile
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.imagery.ground import bounding_circles, is_located, locate
 from rsretrieval_gui.storage.folder import PaneView
-from rsretrieval_gui.ui.courier import Errands
 from rsretrieval_gui.ui.dialogs import ask_text
 from rsretrieval_gui.ui.hits.model import Hits
+from rsretrieval_gui.ui.images import ImageCache
 from rsretrieval_gui.ui.jobs import explain
 from rsretrieval_gui.ui.layers import Layers
 from rsretrieval_gui.ui.map.navigation import Navigation
 from rsretrieval_gui.ui.map.pane import Pane
 from rsretrieval_gui.ui.parts import Action
-from rsretrieval_gui.ui.pictures import Pictures
 from rsretrieval_gui.ui.session import Session
+from rsretrieval_gui.ui.workers import WorkerPool
 
 
 class Maps(QSplitter):
     def __init__(self, session: Session, hits: Hits, layers: Layers) -> None:
         super().__init__(childrenCollapsible=False)
         self._session, self._layers = session, layers
-        self._pictures, self._errands = Pictures(self), Errands(self, "go to")
+        self._pictures, self._workers = ImageCache(self), WorkerPool(self, "go to")
         self.panes = [Pane(session, hits, layers, self._pictures) for _ in range(2)]
         self.navigation = Navigation(self.panes, self)
         self._scope = session.work.query.scope
@@ -198,7 +198,7 @@ class Maps(QSplitter):
         if text := ask_text(self, "Go to", "Latitude, longitude (33.94 N 118.21 W)"):
             self._session.withdrawn.emit("go to")
             scenes = filter(None, (self.navigation.leader.scene, *self._session.scenes.values()))
-            self._errands.run(partial(_tile_at, text, list(scenes)), arrive)
+            self._workers.run(partial(_tile_at, text, list(scenes)), arrive)
 
 
 def _tile_at(position: str, scenes: list[Scene]) -> Tile:

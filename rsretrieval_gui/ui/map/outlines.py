@@ -7,18 +7,18 @@ from PySide6.QtGui import QPainterPath, QPolygonF
 
 from rsretrieval_gui.core.shapes import Point
 
-Outline = tuple[Point, ...]
+Ring = tuple[Point, ...]
 
 
-def polygon_of(outline: Outline) -> QPolygonF:
+def polygon_of(outline: Ring) -> QPolygonF:
     return QPolygonF([QPointF(*point) for point in outline])
 
 
-def encloses(outline: Outline, point: Point) -> bool:
+def encloses(outline: Ring, point: Point) -> bool:
     return polygon_of(outline).containsPoint(QPointF(*point), Qt.FillRule.OddEvenFill)
 
 
-def path_of(outlines: Iterable[Outline]) -> QPainterPath:
+def path_of(outlines: Iterable[Ring]) -> QPainterPath:
     path = QPainterPath()
     for outline in outlines:
         path.addPolygon(polygon_of(outline))
@@ -26,12 +26,12 @@ def path_of(outlines: Iterable[Outline]) -> QPainterPath:
     return path
 
 
-def rectangle(one: Point, other: Point) -> Outline:
+def rectangle(one: Point, other: Point) -> Ring:
     (left, right), (top, bottom) = (sorted(pair) for pair in zip(one, other, strict=True))
     return (left, top), (right, top), (right, bottom), (left, bottom)
 
 
-def reshaped(outline: Outline, corner: int | None, by: Point) -> Outline:
+def reshaped(outline: Ring, corner: int | None, by: Point) -> Ring:
     """With one corner moved, or with None the whole. A box stays a box."""
     moved = tuple(
         (col + by[0], row + by[1]) if corner in (None, number) else (col, row)

@@ -18,15 +18,15 @@ from rsretrieval_gui.engine.index.layout import pixel_scale
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.imagery.ground import carry, carry_patch, is_located
 from rsretrieval_gui.ui import theme
+from rsretrieval_gui.ui.graphics import WHITE, shrink_font
 from rsretrieval_gui.ui.hits.model import Hits
+from rsretrieval_gui.ui.images import ImageCache
 from rsretrieval_gui.ui.layers import Layers
 from rsretrieval_gui.ui.map.canvas import Canvas
 from rsretrieval_gui.ui.map.decoration import Decorator, fade
 from rsretrieval_gui.ui.map.imagery import Imagery
-from rsretrieval_gui.ui.map.outlines import Outline, encloses, path_of
-from rsretrieval_gui.ui.painting import WHITE, shrink_font
+from rsretrieval_gui.ui.map.outlines import Ring, encloses, path_of
 from rsretrieval_gui.ui.parts import Choice, column, dressed, row
-from rsretrieval_gui.ui.pictures import Pictures
 from rsretrieval_gui.ui.session import Session
 
 MOST_LABELS = 150
@@ -39,7 +39,7 @@ class Pane(QWidget):
     pointed = Signal(str)
     """Where the pointer is, in words."""
 
-    def __init__(self, session: Session, hits: Hits, layers: Layers, pictures: Pictures) -> None:
+    def __init__(self, session: Session, hits: Hits, layers: Layers, pictures: ImageCache) -> None:
         super().__init__()
         self._session, self._hits, self._layers, self._pictures = session, hits, layers, pictures
         self.canvas = Canvas()
@@ -135,11 +135,11 @@ class Pane(QWidget):
         work, draw = project.work, Decorator(self.canvas, painter)
         hits = self._hits_in_view(scene)
         painter.setTransform(draw.to_screen)
-        if wash := layers.scenes.get(scene.name):
-            wash.paint(painter, layers.opacity, scene.box)
+        if overlay := layers.scenes.get(scene.name):
+            overlay.paint(painter, layers.opacity, scene.box)
         for rank, tile in hits:
-            if wash := layers.heat.get(tile):
-                wash.paint(painter, layers.opacity * fade(rank), tile.box)
+            if overlay := layers.heat.get(tile):
+                overlay.paint(painter, layers.opacity * fade(rank), tile.box)
         painter.resetTransform()
         shrink_font(painter)
         if layers.tile_grid:
@@ -202,7 +202,7 @@ class Pane(QWidget):
         if self.canvas.sketch:
             draw.outline(self.canvas.sketch, WHITE if self.canvas.tool.trains else theme.QUERY)
 
-    def _outline_here(self, patch: Patch) -> Outline:
+    def _outline_here(self, patch: Patch) -> Ring:
         source = self._session.scenes.get(patch.scene)
         carried = carry_patch(patch, source, self.scene) if source and self.scene else None
         return carried.outline if carried else ()

@@ -8,12 +8,12 @@ from rsretrieval_gui.core.shapes import Tile
 from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.ui.dialogs import accepted
 from rsretrieval_gui.ui.hits.preview import Preview
+from rsretrieval_gui.ui.images import ImageCache
 from rsretrieval_gui.ui.parts import Action, button, column, dressed, label, row
-from rsretrieval_gui.ui.pictures import Pictures
 
 
 def ask_about(
-    parent: QWidget, tiles: Sequence[Tile], results: Results, pictures: Pictures
+    parent: QWidget, tiles: Sequence[Tile], results: Results, pictures: ImageCache
 ) -> dict[Tile, bool]:
     """Whether each tile shows what is sought. The analyst may stop early, or cancel."""
     dialog = dressed(QDialog(parent), windowTitle="Check a sample")

@@ -10,11 +10,11 @@ from PySide6.QtWidgets import QStackedWidget, QToolBar, QWidget
 from shiboken6 import delete
 
 from rsretrieval_gui.engine.choices import learners
-from rsretrieval_gui.ui.courier import Errands
+from rsretrieval_gui.ui.images import ImageCache
 from rsretrieval_gui.ui.layers import Layers
 from rsretrieval_gui.ui.parts import Action, dressed
-from rsretrieval_gui.ui.pictures import Pictures
 from rsretrieval_gui.ui.session import Session
+from rsretrieval_gui.ui.workers import WorkerPool
 
 PANELS = {
     "Sites": ("map-marker-radius-outline", "Score whole scenes, and set a threshold"),
@@ -26,11 +26,11 @@ PANELS = {
 
 
 class Drawer(QStackedWidget):
-    def __init__(self, session: Session, layers: Layers, pictures: Pictures) -> None:
+    def __init__(self, session: Session, layers: Layers, pictures: ImageCache) -> None:
         super().__init__()
         dressed(self, visible=False)
         self._session, self._layers, self._pictures = session, layers, pictures
-        self._errands = Errands(self, "panels")
+        self._workers = WorkerPool(self, "panels")
         self._built: dict[str, QWidget] = {}
         self.tabs = QToolBar(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self.tabs.setIconSize(QSize(16, 16))
@@ -54,7 +54,7 @@ class Drawer(QStackedWidget):
 
     def _discard(self) -> None:
         """What the panels show belongs to one project."""
-        self._errands.forget_all()
+        self._workers.forget_all()
         while self._built:
             delete(self._built.popitem()[1])
 
@@ -64,7 +64,7 @@ class Drawer(QStackedWidget):
             self.setCurrentWidget(self._built[name])
             self.updateGeometry()
         elif name:
-            self._errands.run(partial(self._load, name), partial(self._build, name))
+            self._workers.run(partial(self._load, name), partial(self._build, name))
         self.setVisible(name is not None)
 
     def _build(self, name: str, loaded: Future[Callable[[], QWidget]]) -> None:
@@ -89,7 +89,7 @@ class Drawer(QStackedWidget):
 
                 return partial(VectorsPanel, self._session)
             case "Training":
-                from rsretrieval_gui.ui.panels.training import TrainingPanel
+                from rsretrieval_gui.ui.panels.trainer import TrainingPanel
 
                 return partial(TrainingPanel, self._session, self._layers, *learners())
         from rsretrieval_gui.ui.panels.evaluation import EvaluationPanel

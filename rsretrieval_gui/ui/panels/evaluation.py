@@ -33,10 +33,10 @@ from rsretrieval_gui.engine.learning.evaluation import Report, Trial, evaluate
 from rsretrieval_gui.engine.learning.training import labelled
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.ui.dialogs import pick_target
+from rsretrieval_gui.ui.images import rgba_image
 from rsretrieval_gui.ui.panels.examples import ExamplesChoice
 from rsretrieval_gui.ui.panels.plot import GREY
 from rsretrieval_gui.ui.parts import column, dressed, label, row
-from rsretrieval_gui.ui.pictures import rgba_image
 from rsretrieval_gui.ui.session import Session
 
 LENGTHS = (16, 32, 64)

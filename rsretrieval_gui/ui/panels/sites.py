@@ -26,12 +26,12 @@ from rsretrieval_gui.export.cards import counted
 from rsretrieval_gui.export.colours import colour_map
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.ui import theme
-from rsretrieval_gui.ui.layers import Layers, OpacitySlider, Threshold, Wash, scale_of
+from rsretrieval_gui.ui.images import ImageCache
+from rsretrieval_gui.ui.layers import Layers, OpacitySlider, Overlay, Threshold, scale_of
 from rsretrieval_gui.ui.map.outlines import path_of
 from rsretrieval_gui.ui.panels.check import ask_about
 from rsretrieval_gui.ui.panels.plot import plot
 from rsretrieval_gui.ui.parts import column, dressed, label, row
-from rsretrieval_gui.ui.pictures import Pictures
 from rsretrieval_gui.ui.session import Session
 
 NOTCHES = 1000
@@ -43,11 +43,11 @@ class _Scored(NamedTuple):
     counts: np.ndarray
     edges: np.ndarray
     suggested: float
-    washes: dict[str, Wash]
+    overlays: dict[str, Overlay]
 
 
 class SitesPanel(QWidget):
-    def __init__(self, session: Session, layers: Layers, pictures: Pictures) -> None:
+    def __init__(self, session: Session, layers: Layers, pictures: ImageCache) -> None:
         super().__init__()
         self._session, self._layers, self._pictures = session, layers, pictures
         self._scored: _Scored | None = None
@@ -117,7 +117,7 @@ class SitesPanel(QWidget):
         self._plot.addItem(self._line)
         self._line.setBounds((edges[0], edges[-1]))
         self._layers.set(
-            scenes=scored.washes, legend=(f"{edges[0]:z.2f}", f"score {edges[-1]:.2f}")
+            scenes=scored.overlays, legend=(f"{edges[0]:z.2f}", f"score {edges[-1]:.2f}")
         )
         self.slider.setEnabled(True)
         self.check.setEnabled(True)
@@ -189,8 +189,8 @@ def _scoring(results: Results) -> Steps[_Scored]:
     counts, edges = histogram(layers)
     low, span = edges[0], edges[-1] - edges[0]
     scored = (layer for layer in layers if np.isfinite(layer.values).any())
-    washes = {s.scene: Wash.of(s._replace(values=(s.values - low) / span)) for s in scored}
-    return _Scored(results, layers, counts, edges, suggest_threshold(layers), washes)
+    overlays = {s.scene: Overlay.of(s._replace(values=(s.values - low) / span)) for s in scored}
+    return _Scored(results, layers, counts, edges, suggest_threshold(layers), overlays)
 
 
 def _outlined(

@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject, Qt, Signal, Slot
 T = TypeVar("T")
 
 
-class Courier(QObject):
+class FutureWatcher(QObject):
     """Calls back on the UI thread when a future ends, unless it has been told to forget it."""
 
     _ended = Signal(object)
@@ -36,11 +36,11 @@ class Courier(QObject):
             call(future)
 
 
-class Errands(Courier):
-    """A courier with threads of its own, for work that waits on disks or imports.
+class WorkerPool(FutureWatcher):
+    """Threads for work that waits on disks or imports, with call-backs on the UI thread.
 
     Such work must neither stall the UI thread nor queue behind the compute thread. With one
-    thread, errands run in the order given.
+    thread, it runs in the order given.
     """
 
     def __init__(self, parent: QObject, name: str, threads: int = 1) -> None:
@@ -52,6 +52,6 @@ class Errands(Courier):
         return future
 
     def finish(self) -> None:
-        """Wait for those that were sent, and call nothing back."""
+        """Wait for the work that was given, and call nothing back."""
         self.forget_all()
         self._pool.shutdown()

@@ -13,7 +13,7 @@ from rsretrieval_gui.core.arrays import Bytes, Pixels
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.imagery.readers import Readers
-from rsretrieval_gui.ui.courier import Errands
+from rsretrieval_gui.ui.workers import WorkerPool
 
 CACHE_BYTES = 160 << 20
 QUEUE = 64
@@ -33,7 +33,7 @@ def image_of(pixels: Pixels) -> QImage:
     return rgba_image(np.dstack([*pixels.rgb, pixels.valid * np.uint8(255)]))
 
 
-class Pictures(QObject):
+class ImageCache(QObject):
     """`get` answers from memory, or else starts a read and signals `arrived` when it is done."""
 
     arrived = Signal()
@@ -42,7 +42,7 @@ class Pictures(QObject):
         super().__init__(parent)
         self._images: LRUCache[Hashable, QImage] = LRUCache(CACHE_BYTES, QImage.sizeInBytes)
         self._pending: dict[Hashable, Future[QImage]] = {}
-        self._errands, self._readers = Errands(self, "pictures", threads=2), Readers()
+        self._workers, self._readers = WorkerPool(self, "pictures", threads=2), Readers()
 
     def known(self, key: Hashable) -> QImage | None:
         return self._images.get(key)
@@ -51,7 +51,7 @@ class Pictures(QObject):
         """A picture that can't be read is a null image."""
         if (image := self.known(key)) is None and key not in self._pending:
             keep = partial(self._keep, key)
-            self._pending[key] = self._errands.run(lambda: image_of(read()), keep)
+            self._pending[key] = self._workers.run(lambda: image_of(read()), keep)
             for old in list(self._pending.values())[:-QUEUE]:
                 old.cancel()
         return image
@@ -63,7 +63,7 @@ class Pictures(QObject):
     def clear(self) -> None:
         for future in self._pending.values():
             future.cancel()
-        self._errands.forget_all()
+        self._workers.forget_all()
         self._pending.clear()
         self._images.clear()
         self._readers.close()

@@ -5,7 +5,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter
 
 from rsretrieval_gui.export.colours import colour_map
-from rsretrieval_gui.ui.pictures import rgba_image
+from rsretrieval_gui.ui.images import rgba_image
 
 SHADE = QColor(0, 0, 0, 165)
 WHITE = QColor("white")

@@ -15,7 +15,7 @@ from rsretrieval_gui.ui.parts import Action, Choice, named
 from rsretrieval_gui.ui.session import Session
 
 
-class Drawing(QObject):
+class ShapeTools(QObject):
     queried = Signal()
 
     def __init__(self, session: Session, maps: Maps) -> None:

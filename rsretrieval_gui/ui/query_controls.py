@@ -8,21 +8,21 @@ from PySide6.QtCore import QDate, QObject, QSettings
 from PySide6.QtWidgets import QCheckBox, QDateEdit, QSizePolicy, QWidget
 
 from rsretrieval_gui.core.query import Query, Scope
-from rsretrieval_gui.ui.courier import Errands
 from rsretrieval_gui.ui.dialogs import fill_in, pick_file
 from rsretrieval_gui.ui.indexing import SCHEDULER
-from rsretrieval_gui.ui.method import MethodForm, Survey, survey_slots
+from rsretrieval_gui.ui.method import MethodForm, SlotChoices, survey_slots
 from rsretrieval_gui.ui.parts import Action, Choice, dressed, label, row
 from rsretrieval_gui.ui.session import Session
+from rsretrieval_gui.ui.workers import WorkerPool
 
 ISO = "yyyy-MM-dd"
 
 
-class Asking(QObject):
+class QueryControls(QObject):
     def __init__(self, session: Session, window: QWidget) -> None:
         super().__init__(window)
         self._session, self._window = session, window
-        self._errands = Errands(self, "plugins")
+        self._workers = WorkerPool(self, "plugins")
         action = partial(Action, window)
         self.by_image = action(
             "Query by image…",
@@ -119,10 +119,10 @@ class Asking(QObject):
             )
 
     def _method(self) -> None:
-        self._errands.forget_all()  # One form, however often it was asked for.
-        self._errands.run(survey_slots, self._choose_method)
+        self._workers.forget_all()  # One form, however often it was asked for.
+        self._workers.run(survey_slots, self._choose_method)
 
-    def _choose_method(self, surveys: Future[list[Survey]]) -> None:
+    def _choose_method(self, surveys: Future[list[SlotChoices]]) -> None:
         if project := self._session.project:
             form = MethodForm(project, surveys.result())
             if fill_in(self._window, "Method", form.rows):

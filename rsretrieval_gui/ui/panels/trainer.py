@@ -18,12 +18,12 @@ from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.storage.models import ModelCard
 from rsretrieval_gui.ui import theme
 from rsretrieval_gui.ui.dialogs import fill_in
-from rsretrieval_gui.ui.layers import Layers, Wash
+from rsretrieval_gui.ui.images import rgba_image
+from rsretrieval_gui.ui.layers import Layers, Overlay
 from rsretrieval_gui.ui.panels.examples import ExamplesChoice
 from rsretrieval_gui.ui.panels.models import ModelList
 from rsretrieval_gui.ui.panels.plot import plot
 from rsretrieval_gui.ui.parts import Choice, column, dressed, label, named, row
-from rsretrieval_gui.ui.pictures import rgba_image
 from rsretrieval_gui.ui.session import Session
 
 
@@ -139,7 +139,7 @@ class TrainingPanel(QWidget):
         self._session.jobs.cancel("classes")
         if card and card.slot == "codes" and self.classify.isChecked():
             self._session.jobs.run(
-                lambda project: _class_washes(project, card.name),
+                lambda project: _class_overlays(project, card.name),
                 self._show_classes,
                 failed=self.message.setText,
                 purpose="classes",
@@ -147,16 +147,16 @@ class TrainingPanel(QWidget):
         elif self._layers.scenes and not self._layers.legend:
             self._layers.set(scenes={})
 
-    def _show_classes(self, washes: dict[str, Wash]) -> None:
-        self._layers.set(scenes=washes, legend=None)
+    def _show_classes(self, overlays: dict[str, Overlay]) -> None:
+        self._layers.set(scenes=overlays, legend=None)
 
 
-def _class_washes(project: Project, codes: str) -> Steps[dict[str, Wash]]:
+def _class_overlays(project: Project, codes: str) -> Steps[dict[str, Overlay]]:
     snapshot = project.snapshot()
     colours = [theme.class_colour(n).getRgb() for n in range(len(snapshot.work.classes))]
     table = np.array([*colours, (0, 0, 0, 0)], np.uint8)  # The last is for no class.
     surfaces = yield from class_layers(snapshot, codes)
     return {
-        s.scene: Wash(s.box, rgba_image(table[np.nan_to_num(s.values, nan=-1).astype(int)]))
+        s.scene: Overlay(s.box, rgba_image(table[np.nan_to_num(s.values, nan=-1).astype(int)]))
         for s in surfaces
     }
