@@ -18,6 +18,7 @@ from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.ui.jobs import Jobs, explain
+from rsretrieval_gui.ui.thresholds import Thresholds
 from rsretrieval_gui.ui.workers import WorkerPool
 
 
@@ -53,6 +54,7 @@ class Session(QObject):
         self.project: Project | None = None
         self.results: Results | None = None
         self.search_problem = ""
+        self.thresholds = Thresholds()
         self.history, self.jobs = QUndoStack(self), Jobs(self)
         self.opener = WorkerPool(self, "open")
         """Opens and closes projects in turn, so that one is never opened before it has closed."""

@@ -10,19 +10,17 @@ from PySide6.QtGui import QAction
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.storage.folder import View
-from rsretrieval_gui.ui.layers import Layers, Threshold
 from rsretrieval_gui.ui.map.maps import Maps
 from rsretrieval_gui.ui.session import Session
+from rsretrieval_gui.ui.thresholds import Threshold
 
 
 class ViewKeeper(QObject):
     """A view that can't be saved or read is not worth a message."""
 
-    def __init__(
-        self, session: Session, maps: Maps, layers: Layers, switches: Mapping[str, QAction]
-    ) -> None:
+    def __init__(self, session: Session, maps: Maps, switches: Mapping[str, QAction]) -> None:
         super().__init__(session)
-        self._session, self._maps, self._layers, self._switches = session, maps, layers, switches
+        self._session, self._maps, self._switches = session, maps, switches
         session.closing.connect(self._save)
         # Later, once the project's scenes have been laid out.
         session.project_changed.connect(lambda: QTimer.singleShot(0, self, self._restore))
@@ -31,7 +29,7 @@ class ViewKeeper(QObject):
         if project := self._session.project:
             on = tuple(name for name, action in self._switches.items() if action.isChecked())
             view = View(self._maps.places(), on)
-            if (chosen := self._layers.threshold) and chosen.query == project.work.query:
+            if (chosen := self._session.thresholds.latest) and chosen.query == project.work.query:
                 view = View(view.panes, on, chosen.value, chosen.scale)
             self._session.save(partial(_write, project, view))
         for action in self._switches.values():
@@ -43,7 +41,7 @@ class ViewKeeper(QObject):
             if project and (view := project.folder.read(View)).panes:
                 if view.threshold is not None:
                     query = project.work.query
-                    self._layers.keep(Threshold(query, view.threshold, view.scale))
+                    self._session.thresholds.keep(Threshold(query, view.threshold, view.scale))
                 for name, action in self._switches.items():
                     action.setChecked(name in view.switches)
                 self._maps.go_back_to(view.panes)

@@ -54,7 +54,8 @@ class MainWindow(QMainWindow):
         self.undo = Action(self, "Undo", "undo", "Ctrl+Z", "Take back the last edit", history.undo)
         self.redo = Action(self, "Redo", "redo", "Ctrl+Shift+Z", "Make it again", history.redo)
         self.indexing = Indexing(session)
-        self.layers, self.hits = Layers(self), Hits(session, self)
+        self.hits = Hits(session, self)
+        self.layers = Layers(session, self.hits)
         self.opening, self.query_controls = Opening(session, self), QueryControls(session, self)
         self.exports = ExportMenu(session, self.layers, self)
         self.maps = Maps(session, self.hits, self.layers)
@@ -76,7 +77,7 @@ class MainWindow(QMainWindow):
         session.project_changed.connect(self._follow_project)
         session.scenes_changed.connect(self._follow_scenes)
         self.status.device.chosen.connect(self._reopen)
-        self.indexing.pyramids_built.connect(self.maps.reload)
+        self.indexing.pyramids_built.connect(self.layers.imagery.reload)
         for pane in self.maps.panes:
             pane.pointed.connect(self.status.position.setText)
         self.shape_tools.queried.connect(self.results.grid.setFocus)
@@ -90,7 +91,7 @@ class MainWindow(QMainWindow):
             "Heatmap": self.results.heatmaps.toggle,
             **self.drawer.toggles,
         }
-        ViewKeeper(session, self.maps, self.layers, switches)
+        ViewKeeper(session, self.maps, switches)
         if not self.restoreGeometry(QByteArray(QSettings().value("geometry", b""))):  # type: ignore[call-overload]
             self._fit_screen()
         self.restoreState(QByteArray(QSettings().value("docks", b"")))  # type: ignore[call-overload]

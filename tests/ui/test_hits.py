@@ -150,7 +150,7 @@ def test_match_maps_and_fwm_colour_the_hits(searcher):
     searcher.press("M")
     match = first_card().toImage()
     searcher.choose(searcher.window.results.heatmaps.kind, "FWM")
-    searcher.until(lambda: searcher.tiles[0] in searcher.window.layers.heat)
+    searcher.until(lambda: searcher.tiles[0] in searcher.window.layers.heat.overlays)
     assert plain != match != first_card().toImage() != plain
     searcher.press("M")
     assert first_card().toImage() == plain
@@ -161,7 +161,7 @@ def test_the_heatmaps_of_even_the_best_hits_run_from_weak_to_strong(searcher):
     searcher.wait()
     ends = {tuple(colour) for colour in colour_map(np.array([0.0, 1.0])).tolist()}
     for tile in searcher.tiles[:5]:
-        image = searcher.window.layers.heat[tile].image
+        image = searcher.window.layers.heat.overlays[tile].image
         cells = product(range(image.width()), range(image.height()))
         assert ends <= {image.pixelColor(*cell).getRgb() for cell in cells}
 
@@ -242,7 +242,7 @@ def test_the_cm_cbir_preset_indexes_with_gabor_and_uses_the_difference(trainer, 
     trainer.press("M")
     trainer.choose(trainer.window.results.heatmaps.kind, "FWM")
     trainer.told("FWM needs a network")
-    assert set(trainer.window.layers.heat) == set(trainer.tiles)
+    assert set(trainer.window.layers.heat.overlays) == set(trainer.tiles)
 
 
 def test_every_export_is_written(searcher, tmp_path):

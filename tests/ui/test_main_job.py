@@ -74,7 +74,7 @@ def test_from_a_dropped_scene_to_exports_and_back_next_week(
     query, tiles, seen = analyst.query, analyst.tiles, analyst.canvas(OPTICAL).view.viewRect()
     analyst.restart()
     assert (analyst.query, analyst.tiles) == (query, tiles)
-    assert set(analyst.window.layers.heat) == set(tiles)
+    assert set(analyst.window.layers.heat.overlays) == set(tiles)
     again = analyst.canvas(OPTICAL).view.viewRect()
     assert (again.center() - seen.center()).manhattanLength() < 2
     assert np.isclose(again.height(), seen.height(), rtol=0.02)

@@ -15,12 +15,12 @@ from rsretrieval_gui.core.shapes import Box
 
 def test_the_threshold_makes_sites_that_are_checked_exported_and_kept(searcher, tmp_path):
     sites = searcher.panel("Sites")
-    suggested, summary = searcher.window.layers.threshold.value, sites.summary.text()
-    assert set(searcher.window.layers.scenes) == {OPTICAL, SAR}
+    suggested, summary = searcher.session.thresholds.latest.value, sites.summary.text()
+    assert set(searcher.window.layers.scores.overlays) == {OPTICAL, SAR}
     sites.slider.setFocus()
     searcher.press("PgUp", "PgUp")
     searcher.wait()
-    assert searcher.window.layers.threshold.value > suggested
+    assert searcher.session.thresholds.latest.value > suggested
     assert summary != (summary := sites.summary.text())
 
     def judge(dialog):
@@ -53,12 +53,12 @@ def test_the_threshold_makes_sites_that_are_checked_exported_and_kept(searcher, 
     searcher.wait()
     report = html.unescape((tmp_path / "report.html").read_text("utf-8"))
     assert estimate in report
-    assert f"a score of {searcher.window.layers.threshold.value:.3f}" in report
+    assert f"a score of {searcher.session.thresholds.latest.value:.3f}" in report
     sites.slider.setFocus()
     searcher.press("PgUp")
     assert sites.estimate.text() == ""
     searcher.panel("Sites")
-    assert searcher.window.layers.scenes == searcher.window.layers.sites == {}
+    assert searcher.window.layers.scores.overlays == searcher.window.layers.sites.outlines == {}
 
 
 def test_a_check_that_is_stopped_early_is_kept(searcher):
@@ -84,13 +84,13 @@ def test_a_threshold_is_suggested_again_when_the_transfer_has_changed(trainer, e
     sites = trainer.panel("Sites")
     sites.slider.setFocus()
     trainer.press("PgDown", "PgDown")
-    old = trainer.window.layers.threshold.value
+    old = trainer.session.thresholds.latest.value
     assert not sites.rescaled.isVisible()
 
     trainer.restart()  # The mapping is learned again, and takes the place of the difference.
     sites = trainer.window.drawer.currentWidget()
     assert {hit.transfer for hit in trainer.hits.rows} == {"", "learned"}
-    assert trainer.window.layers.threshold.value != old
+    assert trainer.session.thresholds.latest.value != old
     assert sites.rescaled.isVisible()
     assert f"threshold of {old:.2f}" in sites.rescaled.text()
 
@@ -176,7 +176,7 @@ def test_codes_are_trained_used_and_shown_as_a_class_layer(trainer, example, sam
     assert trainer.query.method.codes == "centres-16"
     assert any("centres-16 codes" in t.text() for t in trainer.window.results.findChildren(QLabel))
     assert sample.class_at(trainer.tiles[0].box) == "suburb"
-    assert OPTICAL in trainer.window.layers.scenes
+    assert OPTICAL in trainer.window.layers.scores.overlays
 
 
 def test_cancelled_training_leaves_no_model(trainer):
@@ -206,14 +206,14 @@ def test_methods_are_compared_and_saved(trainer, tmp_path):
 
 
 def test_undoing_a_mark_brings_the_threshold_back(searcher):
-    sites, layers = searcher.panel("Sites"), searcher.window.layers
+    sites, thresholds = searcher.panel("Sites"), searcher.session.thresholds
     sites.slider.setFocus()
     searcher.press("PgUp", "PgUp")
     searcher.wait()
-    chosen = layers.threshold.value
+    chosen = thresholds.latest.value
     searcher.hits.mark("relevant")
     searcher.wait()
-    assert layers.threshold.value != chosen and sites.rescaled.isVisible()
+    assert thresholds.latest.value != chosen and sites.rescaled.isVisible()
     searcher.press("Ctrl+Z")
     searcher.wait()
-    assert layers.threshold.value == chosen and not sites.rescaled.isVisible()
+    assert thresholds.latest.value == chosen and not sites.rescaled.isVisible()

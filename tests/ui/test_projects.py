@@ -192,11 +192,18 @@ def test_nothing_of_one_project_shows_in_the_next(searcher, project, tmp_path):
     searcher.press("Ctrl+N")
     searcher.wait()
     assert searcher.button("Try the sample")
-    assert not any([searcher.tiles, layers.heat, layers.scenes, searcher.window.undo.isEnabled()])
+    assert not any(
+        [
+            searcher.tiles,
+            layers.heat.overlays,
+            layers.scores.overlays,
+            searcher.window.undo.isEnabled(),
+        ]
+    )
     searcher.menu("File", "Recent projects", str(project))
     searcher.wait()
     assert searcher.tiles == tiles
-    assert layers.heat and layers.sites
+    assert layers.heat.overlays and layers.sites.outlines
 
 
 def test_a_scene_is_given_another_modality_and_removed(searcher):

@@ -9,7 +9,7 @@ from rsretrieval_gui.ui import theme
 from rsretrieval_gui.ui.graphics import fitted, shrink_font, tag
 from rsretrieval_gui.ui.hits.model import Hits, Index
 from rsretrieval_gui.ui.images import ImageCache
-from rsretrieval_gui.ui.layers import Layers
+from rsretrieval_gui.ui.layers.overlays import HeatLayer
 from rsretrieval_gui.ui.parts import dressed
 from rsretrieval_gui.ui.session import Session
 
@@ -19,10 +19,10 @@ LEAST_SIDE = 104
 class HitGrid(QListView):
     painted = Signal(Tile)
 
-    def __init__(self, session: Session, hits: Hits, layers: Layers, pictures: ImageCache) -> None:
+    def __init__(self, session: Session, hits: Hits, heat: HeatLayer, pictures: ImageCache) -> None:
         super().__init__()
         dressed(self, uniformItemSizes=True, mouseTracking=True)
-        self.session, self.hits, self.layers, self.pictures = session, hits, layers, pictures
+        self.session, self.hits, self.heat, self.pictures = session, hits, heat, pictures
         self.setViewMode(QListView.ViewMode.IconMode)
         self.setMovement(QListView.Movement.Static)
         self.setResizeMode(QListView.ResizeMode.Adjust)
@@ -33,7 +33,7 @@ class HitGrid(QListView):
         self.setModel(hits)
         self.setSelectionModel(hits.selection)
         self.setItemDelegate(_Card(self))
-        for signal in (hits.changed, layers.changed, pictures.arrived):
+        for signal in (hits.changed, heat.changed, pictures.arrived):
             signal.connect(self.viewport().update)
         self.pressed.connect(hits.visit)  # Also when it is the one that was selected already.
         hits.modelReset.connect(self.scrollToTop)
@@ -97,5 +97,4 @@ class _Card(QStyledItemDelegate):
     def _picture(self, painter: QPainter, rect: QRectF, image: QImage, tile: Tile) -> None:
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
         painter.drawImage(rect, image)
-        if overlay := self._grid.layers.heat.get(tile):
-            overlay.paint_on_picture(painter, self._grid.layers.opacity, tile.box, rect)
+        self._grid.heat.paint_on_thumbnail(painter, tile, rect)

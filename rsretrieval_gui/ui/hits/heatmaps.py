@@ -10,7 +10,8 @@ from rsretrieval_gui.engine.answers.surfaces import fwm_map, match_maps, network
 from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.ui.graphics import colour_bar
 from rsretrieval_gui.ui.hits.model import Hits
-from rsretrieval_gui.ui.layers import Layers, OpacitySlider, Overlay
+from rsretrieval_gui.ui.layers import Layers, OpacitySlider
+from rsretrieval_gui.ui.layers.overlays import Overlay
 from rsretrieval_gui.ui.parts import Action, Choice, column, label, named, row
 from rsretrieval_gui.ui.session import Session
 
@@ -18,7 +19,7 @@ from rsretrieval_gui.ui.session import Session
 class Heatmaps(QWidget):
     def __init__(self, session: Session, hits: Hits, layers: Layers, parent: QWidget) -> None:
         super().__init__(parent, visible=False)
-        self._session, self._hits, self._layers = session, hits, layers
+        self._session, self._hits, self._heat = session, hits, layers.heat
         tip = "Show where in each hit the match lies"
         self.toggle = Action(parent, "Heatmap", "fire", "M", tip, self._restart, checkable=True)
         self.kind = Choice(
@@ -48,10 +49,10 @@ class Heatmaps(QWidget):
         """
         session, layer = self._session, self.layer.value
         wanted = self.toggle.isChecked() and self.kind.value == "fwm"
-        if wanted and tile not in self._layers.heat and not session.jobs.is_running("heat"):
+        if wanted and tile not in self._heat.overlays and not session.jobs.is_running("heat"):
             session.jobs.run(
                 lambda project: Overlay.of(fwm_map(project.catalogue, tile, layer)),
-                lambda overlay: self._layers.set(heat=self._layers.heat | {tile: overlay}),
+                lambda overlay: self._show({**self._heat.overlays, tile: overlay}),
                 failed=self._refuse,
                 urgent=True,
                 purpose="heat",
@@ -62,7 +63,7 @@ class Heatmaps(QWidget):
         self.setVisible(shown)
         self.layer.setVisible(fwm)
         self._session.jobs.cancel("heat")
-        self._layers.set(heat={})
+        self._show({})
         if shown and fwm and self._session.project:
             self._session.jobs.run(
                 lambda project: network_layers(project.catalogue),
@@ -75,7 +76,7 @@ class Heatmaps(QWidget):
 
     def _offer_layers(self, names: tuple[str, ...]) -> None:
         self.layer.offer(named(reversed(names)))
-        self._layers.changed.emit()
+        self._heat.changed.emit()
 
     def _refuse(self, problem: str) -> None:
         self._session.tell(problem)
@@ -94,7 +95,7 @@ class Heatmaps(QWidget):
             )
 
     def _show(self, heat: dict[Tile, Overlay]) -> None:
-        self._layers.set(heat=heat)
+        self._heat.overlays = heat
 
 
 def _overlays(results: Results, tiles: list[Tile]) -> Steps[dict[Tile, Overlay]]:

@@ -29,13 +29,13 @@ class HitsPanel(QWidget):
         super().__init__()
         self._session, self._hits, self._stage = session, hits, stage
         self.pictures = ImageCache(self)
-        self.grid = HitGrid(session, hits, layers, self.pictures)
+        self.grid = HitGrid(session, hits, layers.heat, self.pictures)
         self.heatmaps = Heatmaps(session, hits, layers, self)
         self.summary, self._detail = label(style="strong"), label(style="hint")
         self.notes = label(style="note")
         self._example = Preview(self.pictures, 60, in_context=False)
         self._example.setFixedSize(60, 60)
-        self.preview = dressed(Preview(self.pictures, 640, layers=layers), visible=False)
+        self.preview = dressed(Preview(self.pictures, 640, heat=layers.heat), visible=False)
         self.preview.setParent(stage)
         stage.installEventFilter(self)
 

@@ -9,7 +9,7 @@ from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.ui import theme
 from rsretrieval_gui.ui.graphics import fitted, tag
 from rsretrieval_gui.ui.images import ImageCache
-from rsretrieval_gui.ui.layers import Layers
+from rsretrieval_gui.ui.layers.overlays import HeatLayer
 
 
 class Preview(QWidget):
@@ -21,16 +21,16 @@ class Preview(QWidget):
         side: int,
         *,
         in_context: bool = True,
-        layers: Layers | None = None,
+        heat: HeatLayer | None = None,
     ) -> None:
-        """With `layers`, a tile that has a heatmap shows it."""
+        """With `heat`, a tile that has a heatmap shows it."""
         super().__init__()
         self._pictures, self._side, self._in_context = pictures, side, in_context
         self._shown: tuple[Scene, Box, str] | None = None
-        self._layers = layers
+        self._heat = heat
         pictures.arrived.connect(self.update)
-        if layers:
-            layers.changed.connect(self.update)
+        if heat is not None:
+            heat.changed.connect(self.update)
 
     def sizeHint(self) -> QSize:
         return QSize(self._side, self._side)
@@ -61,8 +61,8 @@ class Preview(QWidget):
                 rect.height() * margin / around.height,
             )
             inner = rect.adjusted(across, down, -across, -down)
-            if self._layers and (overlay := self._layers.heat.get(Tile(scene.name, box))):
-                overlay.paint_on_picture(painter, self._layers.opacity, box, inner)
+            if self._heat is not None:
+                self._heat.paint_on_thumbnail(painter, Tile(scene.name, box), inner)
             painter.setPen(QPen(theme.HIT if self._in_context else theme.QUERY, 2))
             painter.drawRect(inner.adjusted(1, 1, -1, -1))
             for number, line in enumerate(caption.splitlines()):

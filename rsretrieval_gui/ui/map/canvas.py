@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QApplication
 
 from rsretrieval_gui.core.shapes import Patch, Point
 from rsretrieval_gui.imagery import Scene
-from rsretrieval_gui.ui.map.outlines import Ring, encloses, polygon_of, rectangle, reshaped
 from rsretrieval_gui.ui.map.tools import Tool
+from rsretrieval_gui.ui.outlines import Ring, encloses, polygon_of, rectangle, reshaped
 
 GRIP = 9
 """How near, in screen pixels, the pointer must be to take a corner."""
@@ -38,7 +38,7 @@ class Canvas(pg.GraphicsView):
         """The outline of the selected training patch, which can be moved and resized."""
         self.sketch: Ring = ()
         """The outline under way."""
-        self.decorate: Callable[[QPainter], None] = lambda _: None
+        self.paint_content: Callable[[QPainter], None] = lambda _: None
         self._corners: list[Point] = []
         self._pressed_at, self._last, self._dragged = QPointF(), QPointF(), False
         self._gesture: Literal["", "pan", "box", "polygon", "edit"] = ""
@@ -64,7 +64,7 @@ class Canvas(pg.GraphicsView):
 
     def drawForeground(self, painter: QPainter, _: QRectF) -> None:
         painter.resetTransform()
-        self.decorate(painter)
+        self.paint_content(painter)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if self._gesture in ("box", "edit"):  # A second button, in the middle of a drag.

@@ -15,7 +15,6 @@ from rsretrieval_gui.imagery.ground import bounding_circles, is_located, locate
 from rsretrieval_gui.storage.folder import PaneView
 from rsretrieval_gui.ui.dialogs import ask_text
 from rsretrieval_gui.ui.hits.model import Hits
-from rsretrieval_gui.ui.images import ImageCache
 from rsretrieval_gui.ui.jobs import explain
 from rsretrieval_gui.ui.layers import Layers
 from rsretrieval_gui.ui.map.navigation import Navigation
@@ -29,8 +28,8 @@ class Maps(QSplitter):
     def __init__(self, session: Session, hits: Hits, layers: Layers) -> None:
         super().__init__(childrenCollapsible=False)
         self._session, self._layers = session, layers
-        self._pictures, self._workers = ImageCache(self), WorkerPool(self, "go to")
-        self.panes = [Pane(session, hits, layers, self._pictures) for _ in range(2)]
+        self._workers = WorkerPool(self, "go to")
+        self.panes = [Pane(session, hits, layers) for _ in range(2)]
         self.navigation = Navigation(self.panes, self)
         self._scope = session.work.query.scope
         self._make_actions()
@@ -56,7 +55,7 @@ class Maps(QSplitter):
         )
         self.grid = toggle("Tile grid", "grid", "G", "Show the tiles", self._show_grid)
         self.stretch = toggle(
-            "Stretch contrast", "contrast-box", "C", "For display only", self._arrange
+            "Stretch contrast", "contrast-box", "C", "For display only", self._stretch
         )
         self.switches = {
             a.text(): a for a in (self.side_by_side, self.swipe, self.grid, self.stretch)
@@ -95,11 +94,6 @@ class Maps(QSplitter):
         if tile.scene in self._session.scenes:
             self.show_scene(tile.scene)
             self.navigation.fly_to(tile.box)
-
-    def reload(self) -> None:
-        """Read the imagery again, since sharper pictures of it have been made."""
-        self._pictures.clear()
-        self._layers.changed.emit()
 
     def places(self) -> tuple[PaneView, ...]:
         shown = [(pane.scene, pane.seen) for pane in self.panes]
@@ -160,7 +154,8 @@ class Maps(QSplitter):
         first, second = self.panes
         swiped = second.scene if pane is first and self.swipe.isChecked() else None
         with self.navigation.unlinked():
-            pane.display(scene, stretch=self.stretch.isChecked(), swiped=swiped)
+            pane.display(scene, swiped)
+        self._layers.imagery.close_all_but([first.scene, second.scene])
         if pane is second and self.swipe.isChecked():
             self._display(first, first.scene)
 
@@ -176,8 +171,8 @@ class Maps(QSplitter):
     def _empty(self) -> None:
         self.navigation.lead(self.panes[0])
         for pane in self.panes:
-            pane.display(None, stretch=False)
-        self._pictures.clear()
+            pane.display(None)
+        self._layers.imagery.close_all_but(())
 
     def _chosen(self, pane: Pane, _: int) -> None:
         navigation = self.navigation
@@ -186,7 +181,10 @@ class Maps(QSplitter):
         navigation.link()
 
     def _show_grid(self) -> None:
-        self._layers.set(tile_grid=self.grid.isChecked())
+        self._layers.grid.visible = self.grid.isChecked()
+
+    def _stretch(self) -> None:
+        self._layers.imagery.stretch = self.stretch.isChecked()
 
     def _go_to(self) -> None:
         def arrive(found: Future[Tile]) -> None:

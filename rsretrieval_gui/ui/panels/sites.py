@@ -27,12 +27,14 @@ from rsretrieval_gui.export.colours import colour_map
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.ui import theme
 from rsretrieval_gui.ui.images import ImageCache
-from rsretrieval_gui.ui.layers import Layers, OpacitySlider, Overlay, Threshold, scale_of
-from rsretrieval_gui.ui.map.outlines import path_of
+from rsretrieval_gui.ui.layers import Layers, OpacitySlider
+from rsretrieval_gui.ui.layers.overlays import Overlay
+from rsretrieval_gui.ui.outlines import path_of
 from rsretrieval_gui.ui.panels.check import ask_about
 from rsretrieval_gui.ui.panels.plot import plot
 from rsretrieval_gui.ui.parts import column, dressed, label, row
 from rsretrieval_gui.ui.session import Session
+from rsretrieval_gui.ui.thresholds import Threshold, scale_of
 
 NOTCHES = 1000
 
@@ -93,7 +95,8 @@ class SitesPanel(QWidget):
             )
         else:
             if self._scored:  # Otherwise the layer on the map is another panel's.
-                self._layers.set(scenes={}, sites={}, legend=None)
+                scores, sites = self._layers.scores, self._layers.sites
+                scores.overlays, scores.legend, sites.outlines = {}, None, {}
             self._scored = None
             self._plot.clear()
             self.estimate.clear()
@@ -116,13 +119,12 @@ class SitesPanel(QWidget):
         self._plot.addItem(bars)
         self._plot.addItem(self._line)
         self._line.setBounds((edges[0], edges[-1]))
-        self._layers.set(
-            scenes=scored.overlays, legend=(f"{edges[0]:z.2f}", f"score {edges[-1]:.2f}")
-        )
+        self._layers.scores.overlays = scored.overlays
+        self._layers.scores.legend = f"{edges[0]:z.2f}", f"score {edges[-1]:.2f}"
         self.slider.setEnabled(True)
         self.check.setEnabled(True)
-        old, query = self._layers.threshold, scored.results.query
-        chosen = self._layers.threshold_for(scored.results)
+        old, query = self._session.thresholds.latest, scored.results.query
+        chosen = self._session.thresholds.for_scores_of(scored.results)
         if (
             chosen is None
             and old
@@ -142,7 +144,7 @@ class SitesPanel(QWidget):
     def _cut(self, threshold: float) -> None:
         if not (scored := self._scored):
             return
-        self._layers.keep(
+        self._session.thresholds.keep(
             Threshold(scored.results.query, float(threshold), scale_of(scored.results))
         )
         self._line.setValue(threshold)
@@ -154,7 +156,7 @@ class SitesPanel(QWidget):
             count, area, paths = found
             size = f", {area / 1e6:,.2f} km²" if area else ""
             self.summary.setText(f"{counted(count, 'site')} at {threshold:.2f} or more{size}")
-            self._layers.set(sites=paths)
+            self._layers.sites.outlines = paths
 
         self._session.jobs.run(
             lambda project: _outlined(scored.layers, project.scenes, threshold),
@@ -164,12 +166,12 @@ class SitesPanel(QWidget):
         )
 
     def _show_estimate(self) -> None:
-        if self._scored and (chosen := self._layers.threshold):
+        if self._scored and (chosen := self._session.thresholds.latest):
             results, work = self._scored.results, self._session.work
             self.estimate.setText(work.estimate(results.query, results.matchers, chosen.value))
 
     def _check(self) -> None:
-        if not (scored := self._scored) or not (chosen := self._layers.threshold):
+        if not (scored := self._scored) or not (chosen := self._session.thresholds.latest):
             return
         session, results, threshold = self._session, scored.results, chosen.value
 

@@ -19,7 +19,8 @@ from rsretrieval_gui.storage.models import ModelCard
 from rsretrieval_gui.ui import theme
 from rsretrieval_gui.ui.dialogs import fill_in
 from rsretrieval_gui.ui.images import rgba_image
-from rsretrieval_gui.ui.layers import Layers, Overlay
+from rsretrieval_gui.ui.layers import Layers
+from rsretrieval_gui.ui.layers.overlays import Overlay
 from rsretrieval_gui.ui.panels.examples import ExamplesChoice
 from rsretrieval_gui.ui.panels.models import ModelList
 from rsretrieval_gui.ui.panels.plot import plot
@@ -33,7 +34,7 @@ class TrainingPanel(QWidget):
     ) -> None:
         """`skipped` says why any plugin is not among those `offered`."""
         super().__init__()
-        self._session, self._layers = session, layers
+        self._session, self._layer = session, layers.scores
         self._job: Job[ModelCard] | None = None
         self._settings: dict[Learner, dict[str, str]] = {}
         self.method = Choice("What to train", [(one.title, one) for one in offered], width=18)
@@ -144,11 +145,11 @@ class TrainingPanel(QWidget):
                 failed=self.message.setText,
                 purpose="classes",
             )
-        elif self._layers.scenes and not self._layers.legend:
-            self._layers.set(scenes={})
+        elif not self._layer.legend:
+            self._layer.overlays = {}
 
     def _show_classes(self, overlays: dict[str, Overlay]) -> None:
-        self._layers.set(scenes=overlays, legend=None)
+        self._layer.overlays, self._layer.legend = overlays, None
 
 
 def _class_overlays(project: Project, codes: str) -> Steps[dict[str, Overlay]]:
