@@ -29,17 +29,30 @@ ImportFile = Annotated[Path | None, typer.Option("--import", metavar="FILE")]
 def patches(
     project_path: ProjectPath,
     source: ImportFile = None,
+    class_column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The column that holds the class.")
+    ] = None,
+    point_size: Annotated[
+        int | None, typer.Option(metavar="PIXELS", help="The side of a point's patch: 64.")
+    ] = None,
     target: Annotated[Path | None, typer.Option("--export", metavar="FILE")] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Move training patches in or out, as GeoJSON or GeoPackage, and count them."""
-    from rsretrieval_gui.engine.answers.patch_files import read_patches, write_patches
+    """Import training patches from a vector file or a table, export them, and count them."""
+    from rsretrieval_gui.engine.answers.patch_columns import UnclearColumnError
+    from rsretrieval_gui.engine.answers.patch_files import POINT_SIZE, read_patches, write_patches
     from rsretrieval_gui.engine.project import Project
 
     with Project(project_path, read_only=not source) as project:
         if source:
-            found, skipped = read_patches(source, project.scenes)
+            size = POINT_SIZE if point_size is None else point_size
+            try:
+                found, skipped = read_patches(
+                    source, project.scenes, class_column=class_column, point_size=size
+                )
+            except UnclearColumnError as error:
+                raise RetrievalError(f"{error} Name one with --class-column.") from error
             if not found:
                 raise RetrievalError("\n".join([f"{source} holds no usable patch.", *skipped[:5]]))
             say(*skipped)

@@ -1,5 +1,6 @@
 """The analyst's own work: all that can't be computed again. Every edit makes a new value."""
 
+import hashlib
 import math
 from collections.abc import Callable, Iterable
 from typing import Annotated, Self
@@ -12,10 +13,33 @@ from rsretrieval_gui.core.query import Query
 from rsretrieval_gui.core.shapes import Patch, Tile
 
 
-class TrainingPatch(Struct, frozen=True):
+def patch_id(*facts: object) -> str:
+    """It starts with a letter, so that no spreadsheet takes it for a number."""
+    return "p" + hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+
+
+class TrainingPatch(Struct, frozen=True, eq=False, omit_defaults=True):
     patch: Patch
     class_name: str
     weight: Annotated[float, Meta(ge=0, le=1e9)] = 1.0
+    origin: str = ""
+    """The ID that it was imported under. Patches that differ only in this are equal."""
+
+    @property
+    def id(self) -> str:
+        """Stays the same when the patch is exported, edited and imported again."""
+        corners = [(float(col), float(row)) for col, row in self.patch.outline]
+        return self.origin or patch_id(self.patch.scene, corners)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, TrainingPatch) and self._meaning == other._meaning
+
+    def __hash__(self) -> int:
+        return hash(self._meaning)
+
+    @property
+    def _meaning(self) -> tuple[Patch, str, float]:
+        return self.patch, self.class_name, self.weight
 
 
 class Offset(Struct, frozen=True):
@@ -139,8 +163,12 @@ class Work(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return replace(self, query=opened, searches=self.searches | {name: query})
 
     def with_patches(self, patches: Iterable[TrainingPatch]) -> Self:
-        """With `patches` added, and their classes. A patch that is here already is not doubled."""
-        every = tuple(dict.fromkeys((*self.patches, *patches)))
+        """With `patches` added, and their classes. An imported patch takes its original's place,
+        and a patch that is here already is not doubled."""
+        patches = tuple(patches)
+        edited = {patch.origin: patch for patch in patches if patch.origin}
+        kept = [edited.get(patch.id, patch) for patch in self.patches] if edited else self.patches
+        every = tuple(dict.fromkeys((*kept, *patches)))
         classes = dict.fromkeys((*self.classes, *(patch.class_name for patch in every)))
         return replace(self, patches=every, classes=tuple(classes))
 

@@ -128,7 +128,7 @@ def test_each_skipped_feature_says_why(load, polygon, unlocated):
         "outside rotated": (polygon(), {"scene": "rotated"}),
         "has no position": (polygon(), {"scene": unlocated}),
         "None of the project's scenes": (shapely.box(1, 1, 2, 2), {}),
-        "a Point": (polygon().centroid, {}),
+        "a LineString": (shapely.LineString(polygon().exterior.coords[:2]), {}),
         "no usable geometry": (None, {"scene": "utm"}),
         "off the globe": (shapely.box(4e5, 5e6, 5e5, 6e6), {}),
         "'-1'": (polygon(), {"weight": -1}),
@@ -139,11 +139,6 @@ def test_each_skipped_feature_says_why(load, polygon, unlocated):
     assert not patches
     for cause, message in zip(causes, skipped, strict=True):
         assert cause in message
-
-
-def test_a_file_with_no_classes_lists_what_it_has(load, polygon):
-    with pytest.raises(RetrievalError, match=r"a\.geojson.*'class'.*label"):
-        load((polygon(), {"label": "a"}))
 
 
 @pytest.mark.parametrize(

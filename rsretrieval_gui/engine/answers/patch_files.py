@@ -1,37 +1,46 @@
 """Training patches in and out of vector files, with the properties `class`, `scene` and `weight`.
 
 A file written here also holds each outline in source pixels, as `pixels`. That is the only place of
-a patch with no position, and it brings any other back exactly, unless it has been moved since.
+a patch with no position, and it brings any other back exactly, unless it has been moved since. Its
+`patch_id` lets a patch that was edited elsewhere replace its original.
 """
 
-import unicodedata
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from pathlib import Path, PureWindowsPath
-from typing import Any
+from pathlib import Path
 
 import msgspec
-import numpy as np
 import shapely
+from msgspec.structs import replace
 from shapely import Geometry, Polygon
 
 from rsretrieval_gui.core.errors import RetrievalError
-from rsretrieval_gui.core.shapes import Patch, Point
-from rsretrieval_gui.core.work import TrainingPatch
+from rsretrieval_gui.core.shapes import Patch
+from rsretrieval_gui.core.work import TrainingPatch, patch_id
 from rsretrieval_gui.engine.answers.exporting import check_place
-from rsretrieval_gui.engine.index.catalogue import unknown_scene
+from rsretrieval_gui.engine.answers.patch_columns import (
+    FIELDS,
+    as_text,
+    as_weight,
+    find_class_column,
+)
+from rsretrieval_gui.engine.answers.patch_outlines import (
+    Outline,
+    in_pixels,
+    outlines_on,
+    usable_parts,
+)
+from rsretrieval_gui.engine.answers.scene_finder import SceneFinder
 from rsretrieval_gui.export.footprints import footprint, mended
 from rsretrieval_gui.export.targets import require_free, spare_sources
 from rsretrieval_gui.export.vector_reading import read_features
 from rsretrieval_gui.export.vectors import Feature, Layer, write_layer
 from rsretrieval_gui.imagery import Scene
-from rsretrieval_gui.imagery.ground import is_located, locate
+from rsretrieval_gui.imagery.ground import is_located
 
 EXTENSIONS = ".geojson", ".json", ".gpkg"
-"""Those that can be written. A Shapefile can be read too."""
-FIELDS = {"class": str, "scene": str, "weight": float, "pixels": str}
-DECIMALS = 2
-"""Of a pixel. The rest is the noise of projecting, which would make equal patches differ."""
+"""Those that can be written."""
+POINT_SIZE = 64
+"""The side in pixels of the patch around a point."""
 UNMOVED = 0.25
 """In pixels. Other programs round the positions that they save."""
 
@@ -55,47 +64,70 @@ def write_patches(
     for training in patches:
         scene, outline = scenes[training.patch.scene], training.patch.outline
         row = {"class": training.class_name, "scene": scene.name, "weight": training.weight}
-        row["pixels"] = msgspec.json.encode(outline).decode()
+        row |= {"pixels": msgspec.json.encode(outline).decode(), "patch_id": training.id}
         features.append(Feature(_ground(scene, outline), row))
     write_layer(path, Layer("patches", FIELDS, features))
 
 
-def read_patches(path: Path, scenes: Mapping[str, Scene]) -> tuple[list[TrainingPatch], list[str]]:
-    """The patches in a file, and why any of its features was skipped."""
-    features = read_features(Path(path))
-    known = dict.fromkeys(name for feature in features for name in feature.properties)
-    if features and "class" not in known:
-        raise RetrievalError(
-            f"Could not read patches from {path}: no feature has a property 'class' to name its "
-            f"class. Its properties: {', '.join(known) or 'none'}."
-        )
+def read_patches(
+    path: Path,
+    scenes: Mapping[str, Scene],
+    *,
+    class_column: str | None = None,
+    point_size: int = POINT_SIZE,
+) -> tuple[list[TrainingPatch], list[str]]:
+    """The patches in a file, and why any of its features was skipped.
+
+    Raises `UnclearColumnError` if `class_column` is needed to tell where the classes are.
+    """
+    if point_size < 1:
+        raise RetrievalError(f"A patch around a point can't be {point_size} pixels wide.")
+    if not (features := read_features(path := Path(path))):
+        return [], []
+    columns = dict.fromkeys(name for feature in features for name in feature.properties)
+    column, finder = find_class_column(path, list(columns), class_column), SceneFinder(scenes)
     patches, skipped = [], []
     for number, feature in enumerate(features, 1):
         try:
-            patches += _patches(feature, scenes)
+            patches += _training_patches(feature, column, finder, point_size)
         except RetrievalError as error:
-            skipped.append(f"Feature {number} of {Path(path).name} was skipped. {error}")
-    return list(dict.fromkeys(patches)), skipped
+            skipped.append(f"Feature {number} of {path.name} was skipped. {error}")
+    return _told_apart(list(dict.fromkeys(patches))), skipped
 
 
-def _patches(feature: Feature, scenes: Mapping[str, Scene]) -> list[TrainingPatch]:
+def _training_patches(
+    feature: Feature, column: str, finder: SceneFinder, point_size: int
+) -> list[TrainingPatch]:
     shape, properties = feature
-    if "class" not in properties:
+    if column not in properties:
         raise RetrievalError("It has no class.")
-    class_name, weight = _text(properties["class"]), _weight(properties.get("weight", 1))
-    named = "scene" in properties
-    targets = [_scene(_text(properties["scene"]), scenes)] if named else scenes.values()
-    if named and (outline := _as_written(feature, *targets)):
-        patches = [Patch(scene.name, outline) for scene in targets]
+    class_name, weight = as_text(properties[column]), as_weight(properties.get("weight", 1))
+    origin = as_text(properties.get("patch_id", ""))
+    if "scene" in properties:
+        scene = finder.named(as_text(properties["scene"]))
+        if written := _written_outline(feature):
+            origin = origin or TrainingPatch(Patch(scene.name, written), class_name).id
+        if written and _is_unmoved(written, shape, scene):
+            patches = [Patch(scene.name, written)]
+        else:
+            patches = _on_named_scene(usable_parts(shape), scene, point_size)
     else:
-        polygons = _polygons(shape)
-        # A patch that names no scene goes on those that hold most of it.
-        patches = [p for scene in targets for p in _placed(polygons, scene, 0 if named else 0.5)]
-    if patches:
-        return [TrainingPatch(patch, class_name, weight) for patch in patches]
-    if not named:
-        raise RetrievalError("None of the project's scenes covers it.")
-    (scene,) = targets
+        patches = _on_covering_scenes(usable_parts(shape), finder, point_size)
+    # A feature from elsewhere is known again by what it says, however its patch is changed here.
+    return [
+        TrainingPatch(
+            patch,
+            class_name,
+            weight,
+            origin or patch_id(patch.scene, class_name, shapely.to_wkt(shape, 8)),
+        )
+        for patch in patches
+    ]
+
+
+def _on_named_scene(parts: list[Geometry], scene: Scene, point_size: int) -> list[Patch]:
+    if outlines := outlines_on(scene, parts, 0, point_size):
+        return [Patch(scene.name, outline) for outline in outlines]
     raise RetrievalError(
         f"It lies outside {scene.name}."
         if is_located(scene)
@@ -103,109 +135,52 @@ def _patches(feature: Feature, scenes: Mapping[str, Scene]) -> list[TrainingPatc
     )
 
 
-def _text(value: Any) -> str:
-    """A whole number reads the same from a column of reals, and an accent however it was typed."""
-    whole = isinstance(value, float) and value.is_integer()
-    return unicodedata.normalize("NFC", str(int(value) if whole else value)).strip()
+def _on_covering_scenes(parts: list[Geometry], finder: SceneFinder, point_size: int) -> list[Patch]:
+    """A patch that names no scene goes on those that hold most of it."""
+    patches = [
+        Patch(scene.name, outline)
+        for scene in finder.near(parts)
+        for outline in outlines_on(scene, parts, 0.5, point_size)
+    ]
+    if not patches:
+        raise RetrievalError("None of the project's scenes covers it.")
+    return patches
 
 
-def _weight(value: Any) -> float:
-    with suppress(ValueError):
-        text = str(value).strip()
-        if len(text.rpartition(",")[2]) != 3:  # "0,5" is a half, but "1,500" could be either.
-            text = text.replace(",", ".")
-        if 0 <= (weight := float(text)) <= 1e9:
-            return weight
-    raise RetrievalError(f"Its weight, '{value}', is not a number from 0 to 1e9, such as 1.5.")
+def _told_apart(patches: list[TrainingPatch]) -> list[TrainingPatch]:
+    """With an ID each. A feature that was copied or split in a GIS has its original's."""
+    taken, latest, distinct = {patch.id for patch in patches}, dict[str, str](), []
+    for patch in patches:
+        if origin := latest.get(patch.id):
+            while origin in taken:
+                origin = patch_id(origin)
+            taken.add(origin)
+        latest[patch.id] = origin or patch.id
+        distinct.append(replace(patch, origin=latest[patch.id]))
+    return distinct
 
 
-def _scene(text: str, scenes: Mapping[str, Scene]) -> Scene:
-    """The scene with this name, or this file, in any letter case and from any folder."""
-    if text in scenes:
-        return scenes[text]
-    file = PureWindowsPath(text)  # It splits at either slash, and compares without case.
-    tests = (
-        lambda scene: _text(scene.name).casefold() == text.casefold(),
-        lambda scene: (
-            PureWindowsPath(_text(scene.path))
-            .as_posix()
-            .casefold()
-            .endswith(f"/{file.as_posix().lstrip('/')}".casefold())
-        ),
-        lambda scene: PureWindowsPath(_text(scene.path)).name.casefold() == file.name.casefold(),
-        lambda scene: _text(scene.name).casefold() in (file.name.casefold(), file.stem.casefold()),
-    )
-    for test in tests:
-        if len(found := list(filter(test, scenes.values()))) > 1:
-            raise RetrievalError(f"'{text}' could be {' or '.join(s.name for s in found)}.")
-        if found:
-            return found[0]
-    raise unknown_scene(text, scenes)
-
-
-def _as_written(feature: Feature, scene: Scene) -> tuple[Point, ...] | None:
-    """The outline in `pixels`, unless the feature's geometry says otherwise."""
+def _written_outline(feature: Feature) -> Outline | None:
     try:
-        outline = msgspec.json.decode(str(feature.properties["pixels"]), type=tuple[Point, ...])
-        shape = mended(Polygon(outline))
+        outline = msgspec.json.decode(str(feature.properties["pixels"]), type=Outline)
     except (KeyError, ValueError):
         return None
-    if not shape.intersects(Polygon(scene.box.corners)):
-        return None
-    if feature.geometry is None or not is_located(scene):
-        return outline
-    placed = _in_pixels(_polygons(feature.geometry), scene)
-    return outline if shapely.hausdorff_distance(placed, shape) < UNMOVED else None
+    return outline if len(outline) >= 3 else None
 
 
-def _ground(scene: Scene, outline: tuple[Point, ...]) -> Geometry | None:
+def _is_unmoved(outline: Outline, shape: Geometry | None, scene: Scene) -> bool:
+    """Whether the outline in `pixels` holds, because the feature's geometry says nothing else."""
+    written = mended(Polygon(outline))
+    if not written.intersects(Polygon(scene.box.corners)):
+        return False
+    if shape is None or not is_located(scene):
+        return True
+    parts = usable_parts(shape)
+    if not isinstance(parts[0], Polygon):
+        return False
+    return bool(shapely.hausdorff_distance(in_pixels(parts, scene), written) < UNMOVED)
+
+
+def _ground(scene: Scene, outline: Outline) -> Geometry | None:
     shape = mended(Polygon(outline))
     return None if shape.is_empty else footprint(scene, shape)
-
-
-def _polygons(shape: Geometry | None) -> list[Polygon]:
-    parts = shapely.get_parts(shapely.get_parts(shape))  # A collection may hold multi-polygons.
-    polygons = [part for part in parts if isinstance(part, Polygon) and not part.is_empty]
-    if not polygons:
-        raise RetrievalError(
-            f"It is a {shape.geom_type}, not a polygon." if shape else "It has no usable geometry."
-        )
-    if not (np.abs(shapely.get_coordinates(polygons)) <= (360, 90)).all():
-        raise RetrievalError(
-            "Its coordinates are off the globe: check the file's coordinate system, and that "
-            "longitude comes before latitude."
-        )
-    return polygons
-
-
-def _in_pixels(polygons: list[Polygon], scene: Scene) -> Geometry:
-    """As one shape, with halves that were cut at the antimeridian joined again."""
-    placed = shapely.transform(polygons, lambda lonlat: locate(lonlat, scene).round(DECIMALS))
-    return shapely.union_all(
-        [mended(part) for part in placed if np.isfinite(shapely.get_coordinates(part)).all()]
-    )
-
-
-def _placed(polygons: list[Polygon], scene: Scene, least_inside: float) -> list[Patch]:
-    if not is_located(scene):
-        return []
-    frame = Polygon(scene.box.corners)
-    return [
-        Patch(scene.name, _outline(part))
-        for part in shapely.get_parts(_in_pixels(polygons, scene))
-        if (part & frame).area > least_inside * part.area
-    ]
-
-
-def _outline(polygon: Polygon) -> tuple[Point, ...]:
-    """Clockwise on screen from the top left, as a box is, without points that add no shape.
-
-    A patch has one ring, so it reaches each hole along a cut of no width.
-    """
-    plain = shapely.orient_polygons(polygon.simplify(2 * 10**-DECIMALS).normalize())
-    outline, *holes = (np.array(ring.coords[:-1]) for ring in shapely.get_rings(plain))
-    outline = np.roll(outline, -outline.sum(1).argmin(), axis=0)
-    for hole in holes:
-        nearest = np.linalg.norm(outline - hole[0], axis=1).argmin()
-        outline = np.vstack([outline[: nearest + 1], hole, hole[:1], outline[nearest:]])
-    return tuple((col + 0.0, row + 0.0) for col, row in outline.tolist())

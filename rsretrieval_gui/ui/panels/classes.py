@@ -1,19 +1,25 @@
 """The analyst's classes, and the training patches of each."""
 
 from collections import Counter, defaultdict
+from pathlib import Path
 
 from msgspec.structs import replace
 from PySide6.QtCore import QSignalBlocker, Signal
-from PySide6.QtWidgets import QDoubleSpinBox, QWidget
+from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QWidget
 
 from rsretrieval_gui.core.work import TrainingPatch
+from rsretrieval_gui.engine.answers.patch_columns import UnclearColumnError
 from rsretrieval_gui.engine.answers.patch_files import read_patches, write_patches
+from rsretrieval_gui.engine.project import Project
+from rsretrieval_gui.export.vector_reading import SUFFIXES
 from rsretrieval_gui.ui import theme
-from rsretrieval_gui.ui.dialogs import ask_text, pick_file, pick_target
+from rsretrieval_gui.ui.dialogs import ask_text, fill_in, pick_file, pick_target
 from rsretrieval_gui.ui.layers import Layers
 from rsretrieval_gui.ui.panels.listing import Entry, Listing
-from rsretrieval_gui.ui.parts import Action, Choice, button, dressed, row
+from rsretrieval_gui.ui.parts import Action, Choice, button, dressed, label, row
 from rsretrieval_gui.ui.session import Session
+
+Imported = tuple[list[TrainingPatch], list[str]] | UnclearColumnError
 
 
 class ClassesPanel(Listing):
@@ -29,7 +35,7 @@ class ClassesPanel(Listing):
             self, "Rename…", "rename-outline", "", "Rename the class", self._rename
         )
         self.load = Action(
-            self, "Import patches…", "import", "", "From GeoJSON or GeoPackage", self._import
+            self, "Import patches…", "import", "", "From a vector file or a CSV", self._import
         )
         self.save = Action(
             self, "Export patches…", "export", "", "As GeoJSON or GeoPackage", self._export
@@ -108,15 +114,33 @@ class ClassesPanel(Listing):
             self._session.edit("Weigh a patch", work.with_patch_replaced(number, weighed))
 
     def _import(self) -> None:
-        def take(read: tuple[list[TrainingPatch], list[str]]) -> None:
-            self._session.edit("Import patches", self._session.work.with_patches(read[0]))
-            self._session.done.emit(f"Imported the training patches: {len(read[0])}")
-            self._session.tell(*read[1])
+        kinds = " ".join(f"*{suffix}" for suffix in SUFFIXES)
+        if path := pick_file(self, "Import patches", f"Vectors and tables ({kinds})"):
+            self._read(path)
 
-        if path := pick_file(self, "Import patches", "Vectors (*.geojson *.json *.gpkg *.shp)"):
-            self._session.jobs.run(
-                lambda project: read_patches(path, project.scenes), take, urgent=True
-            )
+    def _read(self, path: Path, column: str | None = None) -> None:
+        def read(project: Project) -> Imported:
+            try:
+                return read_patches(path, project.scenes, class_column=column)
+            except UnclearColumnError as doubt:
+                return doubt
+
+        def take(found: Imported) -> None:
+            if isinstance(found, UnclearColumnError):
+                self._ask_column(path, found)
+                return
+            self._session.edit("Import patches", self._session.work.with_patches(found[0]))
+            self._session.done.emit(f"Imported the training patches: {len(found[0])}")
+            self._session.tell(*found[1])
+
+        self._session.jobs.run(read, take, urgent=True)
+
+    def _ask_column(self, path: Path, doubt: UnclearColumnError) -> None:
+        columns = QComboBox()
+        columns.addItems(doubt.columns)
+        question = label(f"Which column of {path.name} holds the class?")
+        if fill_in(self, "Import patches", [("", question), ("Column", columns)]):
+            self._read(path, columns.currentText())
 
     def _export(self) -> None:
         if path := pick_target(
