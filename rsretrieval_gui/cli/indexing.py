@@ -107,6 +107,9 @@ def scenes(
     bands: Annotated[
         tuple[int, int, int] | None, typer.Option(metavar="R G B", help="Numbered from 1.")
     ] = None,
+    date: Annotated[
+        str | None, typer.Option(metavar="YYYY-MM-DD", help="When it was taken.")
+    ] = None,
     locate: Annotated[Path | None, typer.Option(help="Where the scene has moved to.")] = None,
     remove: Annotated[bool, typer.Option("--remove", help="With all drawn on it.")] = False,
     as_json: Json = False,
@@ -114,14 +117,15 @@ def scenes(
     """List a project's scenes, or correct one. Run `index` after changing its bands or modality."""
     from rsretrieval_gui.engine.project import Project
 
-    changing = bool(modality or bands or locate or remove)
+    correcting = bool(modality or bands) or date is not None
+    changing = bool(correcting or locate or remove)
     if changing and not name:
         raise RetrievalError("Name the scene to change.")
     with Project(project_path, read_only=not changing) as project:
         if name and locate:
             project.relocate(name, locate)
-        if name and (modality or bands):
-            project.change_scene(name, modality=modality, rgb_bands=bands)
+        if name and correcting:
+            project.change_scene(name, modality=modality, rgb_bands=bands, date=date)
         if name and remove:
             project.remove_scene(name)
         rows = [
@@ -143,5 +147,7 @@ def _facts(scene: "Scene") -> dict[str, Any]:
         "valid_fraction": scene.valid_fraction,
         "date": scene.date,
         "chips": scene.chips.count if scene.chips else None,
+        "tiles": len(scene.tiles) or None,
+        "mask": scene.masks[0] if scene.masks else None,
         "notes": scene.notes,
     }

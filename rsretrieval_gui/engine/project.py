@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable
 from functools import cache, partial
 from pathlib import Path
-from typing import Self, cast, get_args
+from typing import Self
 
 from msgspec.structs import replace
 
@@ -15,6 +15,7 @@ from rsretrieval_gui.core.query import Query
 from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.core.work import Offset, Work, find_offset
 from rsretrieval_gui.engine import saved_searches, scenes
+from rsretrieval_gui.engine.adding import merged
 from rsretrieval_gui.engine.index.catalogue import Catalogue, unknown_scene
 from rsretrieval_gui.engine.index.completing import IndexReport, complete
 from rsretrieval_gui.engine.query.matching import Snapshot
@@ -25,8 +26,8 @@ from rsretrieval_gui.engine.sensors import aligning
 from rsretrieval_gui.engine.shelf import Shelf
 from rsretrieval_gui.export.targets import require_free
 from rsretrieval_gui.features.device import Device, choose_device
-from rsretrieval_gui.imagery import Kind, Scene, check_source, discover
-from rsretrieval_gui.imagery.scene import Bands, Stamp
+from rsretrieval_gui.imagery import Scene, check_source, discover
+from rsretrieval_gui.imagery.scene import Bands, SourceFingerprint
 from rsretrieval_gui.imagery.urls import hold_access
 from rsretrieval_gui.search.transfer import TRANSFERS
 from rsretrieval_gui.storage.documents import to_json
@@ -60,7 +61,7 @@ class Project:
         self.folder = ProjectFolder(self.path, create=create, read_only=read_only, restore=restore)
         self.device_in_use: Device | None = None
         self._wanted_device = device
-        self._statuses: dict[tuple[str, Stamp], Status] = {}
+        self._statuses: dict[tuple[str, SourceFingerprint], Status] = {}
         self._catalogues: dict[tuple[str, Tiling], Catalogue] = {}
         self._lock, self._saving = threading.RLock(), threading.Lock()
         try:
@@ -147,23 +148,23 @@ class Project:
 
     def add_scenes(self, found: Iterable[Scene]) -> list[Scene]:
         with self._lock:
-            every, added = scenes.merged(self.manifest.scenes, found)
+            every, added = merged(self.manifest.scenes, found)
             self._save(scenes=tuple(every))
         return added
 
     def change_scene(
-        self, name: str, *, modality: str | None = None, rgb_bands: Bands | None = None
+        self,
+        name: str,
+        *,
+        modality: str | None = None,
+        rgb_bands: Bands | None = None,
+        date: str | None = None,
     ) -> None:
-        """Correct a guess. If that changes the scene's pixels, `index` will index it again."""
-        scene = self.scene(name)
-        if modality is not None and not (modality := modality.strip()):
-            raise RetrievalError("A modality needs a name.")
-        kind = None
-        if modality and modality.lower() in get_args(Kind):
-            kind = cast(Kind, modality := modality.lower())
-        if kind not in (None, scene.kind) or rgb_bands not in (None, scene.rgb_bands):
-            scene = scenes.described_again(scene, kind, rgb_bands)
-        self._put(replace(scene, modality=modality or scene.modality))
+        """Correct a guess. If that changes the scene's pixels, `index` will index it again.
+
+        `date` is YYYY-MM-DD, or empty for the date that the scene's files give.
+        """
+        self._put(scenes.corrected(self.scene(name), modality, rgb_bands, date))
 
     def relocate(self, name: str, path: str | Path) -> None:
         """Say where a scene has moved to. Other missing scenes are looked for beside it."""

@@ -4,7 +4,7 @@
 rasterio, pyproj and SciPy load on first use, so importing this package is cheap.
 """
 
-from rsretrieval_gui.imagery.describing import describe, discover
+from rsretrieval_gui.imagery.discovery import describe, discover
 from rsretrieval_gui.imagery.georef import Georef
 from rsretrieval_gui.imagery.pyramid import TILE, Pyramid
 from rsretrieval_gui.imagery.reader import Reader

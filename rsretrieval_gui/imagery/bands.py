@@ -1,63 +1,86 @@
 """What each band measures, and which three make the best picture."""
 
+import math
 import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 
-from rsretrieval_gui.imagery.gdal import reading
-from rsretrieval_gui.imagery.raster import Missing, Raster, Values
+from rsretrieval_gui.imagery.band_names import POLARISATIONS, find_band
+from rsretrieval_gui.imagery.gdal import read_variable, reading
+from rsretrieval_gui.imagery.missing import Missing, Values
+from rsretrieval_gui.imagery.raster import Raster
 from rsretrieval_gui.imagery.scene import Bands
+from rsretrieval_gui.imagery.sensors import TABLE, Sensor, mentions, sensors_named
 
 COLOURS = ("red", "green", "blue")
-POLARISATIONS = ("hh", "hv", "vh", "vv")
-NANOMETRES = {"red": 655, "green": 555, "blue": 480}
-MAXAR = re.compile(r"\b(qb02|wv0[1-4]|ge01|quickbird|worldview|geoeye|ikonos|[ms][123][abd]s)\b")
+INITIALS = {"r": "red", "g": "green", "b": "blue", "n": "nir"}
+TOLERANCE = {"red": 40, "green": 40, "blue": 40, "nir": 60}
+"""How many nanometres a band may lie from the typical wavelength of the role that it plays."""
+WAVELENGTH_TAG = re.compile(r"wavelengths?(_value|_um)?$", re.IGNORECASE)
+WAVELENGTH_TEXT = re.compile(r"(\d+\.?\d*) ?(nm|nanomet|micromet)", re.IGNORECASE)
 
-BLUE_FIRST = ("blue", "green", "red")
-COASTAL_FIRST = ("", "blue", "green", "red")
-USUAL_ORDER = {
-    4: BLUE_FIRST,  # QuickBird, GeoEye, PlanetScope
-    5: BLUE_FIRST,  # RapidEye
-    6: BLUE_FIRST,  # Landsat 4 to 7
-    7: COASTAL_FIRST,  # Landsat 8 and 9
-    8: ("", "blue", "green", "", "red"),  # WorldView
-    10: BLUE_FIRST,  # Sentinel-2 at 10 and 20 m
-    16: ("", "blue", "green", "", "red"),  # WorldView-3 with short-wave infrared
+USUAL_BANDS: dict[int, Bands] = {
+    4: (3, 2, 1),  # QuickBird, GeoEye, PlanetScope
+    5: (3, 2, 1),  # RapidEye
+    6: (3, 2, 1),  # Landsat 4 to 7
+    8: (5, 3, 2),  # WorldView
+    10: (3, 2, 1),  # Sentinel-2 at 10 and 20 m
+    16: (5, 3, 2),  # WorldView-3 with short-wave infrared
 }
+COASTAL_FIRST = 4, 3, 2  # Landsat 8 and 9, and all of Sentinel-2
+SPECTROMETER_BANDS = 30
+SWIR_SPECTROMETER_BANDS = 160
+
+Wavelengths = Sequence[float]
+"""Of each band, in nanometres. NaN where it is not known."""
 
 
-def words(*texts: object) -> str:
-    """Names and metadata as lower-case words, for patterns that match whole words."""
-    return " ".join(re.findall(r"[a-z0-9]+", " ".join(map(str, texts)).lower()))
+def band_labels(raster: Raster) -> list[str]:
+    """What each band is called: by its file if it has one to itself, else by its metadata."""
+    if len(set(raster.paths)) == len(raster.bands) > 1:
+        return [Path(path).stem for path in raster.paths]
+    labels = []
+    with reading(raster.paths[0]):
+        for layer, band in raster.bands:
+            dataset = raster.datasets[layer]
+            tags = dataset.tags(band)
+            stated = tags.get("POLARIZATION") or tags.get("POLARIMETRIC_INTERP")
+            # The name of a variable is the last part of its subdataset's.
+            own = re.split("[:/]", dataset.name)[-1] if len(raster.datasets) > 1 else ""
+            labels.append(stated or dataset.descriptions[band - 1] or own)
+    return labels
 
 
 def stated_roles(raster: Raster, missing: Missing, clues: str) -> list[str]:
     """For each band but alpha: its colour or polarisation where names or metadata tell, or ""."""
     count = len(raster.bands) - (missing.mask == "alpha")
-    with reading(raster.paths[0]):
-        bands = [(raster.datasets[layer], band) for layer, band in raster.bands[:count]]
-        labels = [(ds.descriptions[band - 1] or "", ds.tags(band)) for ds, band in bands]
-        tagged = [ds.colorinterp[band - 1].name for ds, band in bands]
-    if len(raster.paths) > 1:
-        labels = [(" ".join(words(path).split()[-3:]), {}) for path in raster.paths]
-        tagged = []
+    labels = band_labels(raster)[:count]
+    names = [_band_name(label) for label in labels]
+    if set(names) & set(POLARISATIONS):
+        return [name if name in POLARISATIONS else "" for name in names]
+    if count < 3:
+        return [next((w for w in POLARISATIONS if count == 1 and w in clues.split()), "")] * count
 
-    roles = [_named_role(name, tags, clues) for name, tags in labels]
-    if set(COLOURS) <= set(roles) or set(roles) & set(POLARISATIONS):
-        return roles
-    order: tuple[str, ...]
-    if by_wavelength := _by_wavelength([tags for _, tags in labels]):
-        order = by_wavelength
-    elif count < 3:
-        order = tuple(word for word in POLARISATIONS if count == 1 and word in clues.split())[:1]
-    elif count > 3 and MAXAR.search(clues):
-        order = USUAL_ORDER.get(count, BLUE_FIRST)
+    sensors = sensors_named(clues)
+    with reading(raster.paths[0]):
+        measured = [_declared_wavelength(raster, band, labels[band]) for band in range(count)]
+        tagged = [colour.name for colour in raster.first.colorinterp]
+    by_number = {} if _only_counted(labels, names, sensors) else _numbering(names, sensors)
+    candidates = [
+        _roles([TABLE.common_bands.get(name, math.nan) for name in names]),
+        _roles(measured),
+        _roles([by_number.get(name, math.nan) for name in names]),
+    ]
+    if not any(map(any, candidates)):
+        candidates += [_roles(_delivered(raster, sensor, count, clues)) for sensor in sensors]
     # Writers tag the first three of any bands as RGB, so only other orders are evidence.
-    elif set(COLOURS) <= set(tagged) and tuple(tagged[:3]) != COLOURS:
-        order = tuple(tag if tag in COLOURS else "" for tag in tagged)
-    else:
-        order = ()
-    return _padded(order, count)
+    if tuple(tagged[:3]) != COLOURS and len(tagged) >= count:
+        candidates.append([tag if tag in COLOURS else "" for tag in tagged[:count]])
+    usable = (roles for roles in candidates if _picture_bands(roles))
+    return next(usable, [""] * count)
 
 
 def likely_roles(stated: list[str], values: Values) -> list[str]:
@@ -65,21 +88,35 @@ def likely_roles(stated: list[str], values: Values) -> list[str]:
     count = len(stated)
     if any(stated) or count < 3:
         return stated
+    if count >= SPECTROMETER_BANDS:
+        longest = 2500 if count >= SWIR_SPECTROMETER_BANDS else 1000
+        return _roles(np.linspace(400, longest, count).tolist())
+    colours = dict(zip(usual_bands(count, values), COLOURS, strict=True))
+    return [colours.get(band, "") for band in range(1, count + 1)]
+
+
+def usual_bands(count: int, values: Values) -> Bands:
+    """Red, green and blue among three or more bands of which nothing is known but a sample."""
     if count == 3 or (count == 4 and values.dtype == np.uint8):
-        return _padded(COLOURS, count)
+        return 1, 2, 3
     if count == 4 and values.size and values.dtype.kind != "c":
         # Soil and plants differ far more in red than in blue, which gives away an RGB order.
         first, _, third = np.ptp(np.percentile(values[:3], [10, 90], axis=1), axis=0)
         if first > 1.4 * third:
-            return _padded(COLOURS, count)
-    return _padded(USUAL_ORDER.get(count, COASTAL_FIRST), count)
+            return 1, 2, 3
+    return USUAL_BANDS.get(count, COASTAL_FIRST)
 
 
 def colour_bands(roles: list[str]) -> Bands:
-    if set(COLOURS) <= set(roles):
-        red, green, blue = (roles.index(colour) + 1 for colour in COLOURS)
-        return red, green, blue
-    return (1, 2, 3) if len(roles) >= 3 else (1, len(roles), 1)
+    return _picture_bands(roles) or ((1, 2, 3) if len(roles) >= 3 else (1, len(roles), 1))
+
+
+def radar_roles(stated: list[str], values: Values) -> list[str]:
+    """The stated polarisations. Of two unnamed ones, a first that is darker is the cross one."""
+    unnamed_pair = stated == ["", ""] and values.size and values.dtype != np.uint8
+    if unnamed_pair and values.dtype.kind != "c" and (values[0] < values[1]).mean() > 0.75:
+        return ["vh", "vv"]
+    return stated
 
 
 def radar_bands(roles: list[str], iq: bool) -> Bands:
@@ -89,39 +126,77 @@ def radar_bands(roles: list[str], iq: bool) -> Bands:
     cross = [band for band in images if roles[band - 1] in ("hv", "vh")]
     if like and cross:
         return like[0], cross[0], like[-1]
-    if len(images) <= 2:
-        return images[0], images[-1], images[0]
-    return images[0], images[1], images[:4][-1]
+    images_shown = like or cross or images  # An angle of incidence may come with them.
+    if len(images_shown) <= 2:
+        return images_shown[0], images_shown[-1], images_shown[0]
+    return images_shown[0], images_shown[1], images_shown[:4][-1]
 
 
-def _padded(roles: tuple[str, ...], count: int) -> list[str]:
-    return [*roles, *[""] * count][:count]
+def _picture_bands(roles: list[str]) -> Bands | None:
+    """The bands of a natural picture, or else of a colour-infrared one."""
+    for shown in (COLOURS, ("nir", "red", "green")):
+        if set(shown) <= set(roles):
+            red, green, blue = (roles.index(role) + 1 for role in shown)
+            return red, green, blue
+    return None
 
 
-def _named_role(name: str, tags: dict[str, str], clues: str) -> str:
-    name = words(name, tags.get("POLARIZATION", ""), tags.get("POLARIMETRIC_INTERP", ""))
-    if match := re.search(
-        r"\b(red(?! ?edge)|green(?! i\b)|blue(?<!coastal blue)|[hv][hv])\b", name
-    ):
-        return match[1]
-    if match := re.search(r"\bb0?([1-4])\b", name):
-        if re.search(r"\bl[te]0?[457]", clues):
-            return (*BLUE_FIRST, "")[int(match[1]) - 1]
-        if re.search(r"\b(l[co]0?[89]|s2[a-d]?\b|sentinel|hls\b|t\d\d[a-z]{3}\b)", clues):
-            return COASTAL_FIRST[int(match[1]) - 1]
-    return ""
+def _band_name(label: str) -> str:
+    return found.band if (found := find_band(label)) else INITIALS.get(label.lower(), "")
 
 
-def _by_wavelength(tags: list[dict[str, str]]) -> tuple[str, ...]:
-    try:
-        lengths = [float({k.lower(): v for k, v in band.items()}["wavelength"]) for band in tags]
-    except (KeyError, ValueError):
-        return ()
-    lengths = [length * 1000 if length < 100 else length for length in lengths]
-    roles = [""] * len(lengths)
-    for colour, wanted in NANOMETRES.items():
-        gap, band = min((abs(length - wanted), i) for i, length in enumerate(lengths))
-        if gap > 40:
-            return ()
-        roles[band] = colour
-    return tuple(roles)
+def _roles(wavelengths: Wavelengths) -> list[str]:
+    """Gives each role to the band nearest to it, if one is near enough."""
+    roles = [""] * len(wavelengths)
+    for role, tolerance in TOLERANCE.items():
+        gaps = [abs(wavelength - TABLE.common_bands[role]) for wavelength in wavelengths]
+        if near := [gap for gap in gaps if gap <= tolerance]:
+            roles[gaps.index(min(near))] = role
+    return roles
+
+
+def _declared_wavelength(raster: Raster, index: int, label: str) -> float:
+    layer, band = raster.bands[index]
+    dataset = raster.datasets[layer]
+    tags = dataset.tags(band) | dataset.tags(band, ns="IMAGERY")
+    texts = [text for key, text in tags.items() if WAVELENGTH_TAG.search(key)]
+    for text in (*texts, *(number for number, _ in WAVELENGTH_TEXT.findall(label))):
+        with suppress(ValueError):
+            return float(text) * (1000 if float(text) < 100 else 1)
+    return math.nan
+
+
+def _only_counted(labels: list[str], names: list[str], sensors: list[Sensor]) -> bool:
+    """Whether the bands are called 1, 2, 3 for their places, as many programs call any bands."""
+    counted = names == [f"b{number}" for number in range(1, len(names) + 1)]
+    if any(sensor.bands for sensor in sensors):
+        return counted and bool(re.fullmatch(r"b1|band.?1", labels[0].replace("Band", "band")))
+    return counted and "B01" not in labels[0]
+
+
+def _numbering(names: list[str], sensors: list[Sensor]) -> dict[str, int]:
+    """The wavelengths of the sensor that is named, or else of the one whose bands these are."""
+    for sensor in sensors:
+        if sensor.bands:
+            return sensor.bands
+    numbered = {name for name in names if re.fullmatch(r"b\d+a?", name)}
+    known = [sensor.bands for sensor in TABLE.sensors]
+    exact = [bands for bands in known if bands.keys() == numbered]
+    coloured = [
+        bands
+        for bands in known
+        if set(COLOURS) <= set(_roles([bands.get(name, math.nan) for name in numbered]))
+    ]
+    return (exact + coloured + known)[0]
+
+
+def _delivered(raster: Raster, sensor: Sensor, count: int, clues: str) -> Wavelengths:
+    """The wavelengths of so many unnamed bands, as the sensor's provider delivers them."""
+    if sensor.wavelengths_in and raster.first.driver == "netCDF":
+        listed = read_variable(raster.paths[0], sensor.wavelengths_in)
+        if len(listed) == count:
+            return listed
+    if sensor.spectrum and count >= SPECTROMETER_BANDS:
+        return np.interp(range(1, count + 1), *np.transpose(sensor.spectrum)).tolist()
+    stacks = () if mentions(sensor.unless, clues) else sensor.stacks
+    return next((stack for stack in stacks if len(stack) == count), ())

@@ -1,13 +1,14 @@
 """Opening a file with GDAL so that it runs no code, reaches no host and leaves no sidecar."""
 
+import errno
 import functools
 import os
 import re
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from xml.etree import ElementTree
 
 import numpy as np
@@ -19,6 +20,9 @@ from rsretrieval_gui.imagery.urls import access_advice, full_url, without_secret
 Dataset = Any
 """A rasterio dataset, which has no type stubs."""
 
+T = TypeVar("T")
+
+JPEG_SCAN, JPEG_END = b"\xff\xda", b"\xff\xd9"
 CACHE_BYTES = 384 << 20
 MAX_DEPTH = 8
 NOT_AN_IMAGE = "it is not an image, or not in a supported format"
@@ -28,16 +32,15 @@ VRT_SOURCE = re.compile("source(filename|dataset)$", re.IGNORECASE)
 DRIVERS = """
     GTiff PNG JPEG JP2OpenJPEG WEBP BMP GIF PNM NITF HFA GPKG netCDF HDF5 HDF5Image GRIB
     SAFE SENTINEL2 TIL DIMAP RS2 RCM TSX COSAR SAR_CEOS CEOS JAXAPALSAR ESAT AirSAR FAST
-    ERS PCIDSK RST SAGA AAIGrid DTED SRTMHGT ENVI EHdr ISCE ROI_PAC
+    ERS PCIDSK RST SAGA AAIGrid DTED SRTMHGT ENVI EHdr ISCE ROI_PAC MBTiles Zarr
 """.split()  # noqa: SIM905
 
 COMMON = {
     "GDAL_PAM_ENABLED": "YES",  # Georeferencing may be in an .aux.xml; reading writes none.
     "CPL_VSIL_GZIP_WRITE_PROPERTIES": "NO",
     "GDAL_VRT_ENABLE_PYTHON": "NO",
-    # Without these two, the missing part of a JPEG or PNG reads as grey or black.
-    "GDAL_ERROR_ON_LIBJPEG_WARNING": "YES",
-    "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",
+    "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",  # Or the missing part of a PNG reads as black.
+    "GDAL_NETCDF_ASSUME_LONGLAT": "YES",  # CF needs no grid mapping for latitude and longitude.
 }
 LOCAL = COMMON | {
     # Sidecars and product files can name further files. Should one be a URL, GDAL's remote file
@@ -76,6 +79,7 @@ def reading(path: str) -> Iterator[None]:
         cause: BaseException = error
         while cause.__cause__:
             cause = cause.__cause__
+        _raise_if_out_of_handles(path, cause)
         if is_url(path):
             raise _remote_error("read", path, cause) from None
         raise RetrievalError(
@@ -89,10 +93,48 @@ def open_dataset(path: str, part: int | None = None) -> Dataset:
     if part is None:
         return dataset
     with closing(dataset):
-        name = dataset.tags(ns="SUBDATASETS").get(f"SUBDATASET_{part + 1}_NAME")
-    if name is None:
+        names = subdatasets(dataset)
+    if not 0 <= part < len(names):
         raise RetrievalError(f"Could not open {path}: it no longer holds the same images.")
-    return _open(name, DRIVERS, path)
+    return _open(names[part], DRIVERS, path)
+
+
+def subdatasets(container: Dataset) -> list[str]:
+    """GDAL's names for the arrays in a container, in an order that a copy of it keeps."""
+    listed = container.tags(ns="SUBDATASETS")
+    names = [name for key, name in listed.items() if key.endswith("_NAME")]
+    return sorted(names) if container.driver == "Zarr" else names
+
+
+def read_variable(path: str, variable: str) -> list[float]:
+    """The numbers of a small netCDF variable; none if the file has no such variable."""
+    name = f'NETCDF:"{_gdal_name(path)}":{variable}'
+    with suppress(RetrievalError), reading(path), closing(_open(name, ["netCDF"], path)) as dataset:
+        return dataset.read().ravel().tolist()
+    return []
+
+
+def refusing_damaged_jpeg(path: str, read: Callable[[], T]) -> T:
+    """The result of `read`, during which any fault in a JPEG but padding is an error.
+
+    libjpeg paints what it can't decode grey, and warns only of the first fault in a file.
+    """
+    try:
+        with load_rasterio().Env(GDAL_ERROR_ON_LIBJPEG_WARNING="YES"):
+            return read()
+    except RetrievalError as error:
+        if "extraneous bytes before marker" not in str(error):
+            raise
+    if Path(path).is_file() and path.lower().endswith((".jpg", ".jpeg")):
+        content = Path(path).read_bytes()
+        if JPEG_END not in content[content.rfind(JPEG_SCAN) :]:
+            raise RetrievalError(f"Could not open {path}: it is cut short.")
+    return read()
+
+
+def metadata_of(dataset: Dataset) -> dict[str, str]:
+    """The dataset's own tags, and those that GDAL has read from a provider's sidecars."""
+    return dataset.tags(ns="IMAGERY") | dataset.tags(ns="IMD") | dataset.tags()
 
 
 def files_of(dataset: Dataset) -> list[str]:
@@ -115,6 +157,14 @@ def _remote_options(url: str) -> dict[str, str]:
         "GDAL_HTTP_PROXY": proxies.get("http", ""),
         "GDAL_HTTPS_PROXY": proxies.get("https", ""),
     }
+
+
+def _raise_if_out_of_handles(path: str, error: BaseException) -> None:
+    if os.strerror(errno.EMFILE) in str(error):
+        raise RetrievalError(
+            f"Could not read {path}: the system lets this program open no more files at once. "
+            "Raise its limit (`ulimit -n`), and try again."
+        ) from None
 
 
 def _remote_error(verb: str, url: str, error: BaseException) -> RetrievalError:
@@ -148,6 +198,7 @@ def _open(name: str, drivers: list[str], path: str) -> Dataset:
     try:
         return rasterio.io.DatasetReader(name, driver=drivers, sharing=False)
     except rasterio.errors.RasterioIOError as error:
+        _raise_if_out_of_handles(path, error)
         if is_url(path):
             raise _remote_error("open", path, error) from None
         cause = str(error).replace(name, Path(name).name).rstrip(".")
@@ -181,7 +232,9 @@ def _open_local(path: str, depth: int = 0) -> Dataset:
         dataset = _open(_gdal_name(path), ["VRT"] if vrt else DRIVERS, path)
         stack.callback(dataset.close)
         if overviews := dataset.get_tag_item("OVERVIEW_FILE", "OVERVIEWS"):
-            vet([overviews.replace(":::BASE:::", f"{Path(path).parent}{os.sep}")])
+            named = [overviews.replace(":::BASE:::", f"{Path(path).parent}{os.sep}")]
+            # The Zarr driver names the file in which overviews would be, if there were any.
+            vet(filter(exists, named) if dataset.driver == "Zarr" else named)
         if dataset.driver == "TIL":
             vet(tiles_of(dataset))
         _check_length(dataset, Path(path))

@@ -3,8 +3,10 @@
 import functools
 import math
 from collections.abc import Callable
-from contextlib import closing
-from typing import Literal, NamedTuple, Self
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Self
+from xml.etree import ElementTree
 
 import numpy as np
 from msgspec import Struct
@@ -14,7 +16,14 @@ from numpy.typing import ArrayLike
 from rsretrieval_gui.core.arrays import Floats
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box
-from rsretrieval_gui.imagery.gdal import Dataset, load_rasterio, open_dataset, reading, tiles_of
+from rsretrieval_gui.imagery.gdal import (
+    Dataset,
+    files_of,
+    load_rasterio,
+    open_dataset,
+    reading,
+    tiles_of,
+)
 
 WGS84 = "EPSG:4326"
 MAX_CONTROL_POINTS = 600
@@ -114,8 +123,25 @@ def read_georef(dataset: Dataset) -> tuple[Georef, tuple[str, ...]]:
     return georef, ()
 
 
+def crs_of(dataset: Dataset) -> Any:
+    """rasterio's CRS of a dataset, or None. For a grid with none, sidecars are asked too.
+
+    GDAL ignores a .prj beside a world file, and what it has itself written into a Zarr store.
+    """
+    if dataset.crs or dataset.transform.is_identity or not dataset.files:
+        return dataset.crs
+    file, wkt = Path(files_of(dataset)[0]), None
+    with suppress(OSError, ElementTree.ParseError, ValueError):
+        if dataset.driver == "Zarr":
+            wkt = ElementTree.parse(file.parents[1] / "pam.aux.xml").findtext(".//SRS")
+        elif prj := next(filter(Path.is_file, map(file.with_suffix, (".prj", ".PRJ"))), None):
+            wkt = prj.read_text("utf-8-sig", errors="replace")
+        return wkt and load_rasterio().CRS.from_wkt(wkt)
+    return None
+
+
 def _declared(dataset: Dataset) -> Georef:
-    width, height, crs = dataset.width, dataset.height, dataset.crs
+    width, height, crs = dataset.width, dataset.height, crs_of(dataset)
     centre = width / 2, height / 2
     transform = dataset.transform
     if dataset.driver == "TIL":  # GDAL puts it at (0, 0) when the .IMD gives no corner.

@@ -4,50 +4,51 @@ import re
 
 import numpy as np
 
-from rsretrieval_gui.imagery.bands import COLOURS, POLARISATIONS
+from rsretrieval_gui.imagery.band_names import POLARISATIONS
+from rsretrieval_gui.imagery.bands import COLOURS
 from rsretrieval_gui.imagery.raster import Values
 from rsretrieval_gui.imagery.scene import Kind
+from rsretrieval_gui.imagery.sensors import named_kind
 
 CELL = 8
-RADAR = re.compile(
-    r"\b(sar|radar|backscatter|s1[a-d]|sentinel ?1[a-d]?|grd[hm]?|slc(?! off)|rtc|[hv][hv]"
-    r"|(sigma|gamma|beta) ?(0|nought|naught)|iceye|capella|umbra|t[sd]x1?|terrasar|palsar|alos2"
-    r"|radarsat|rs2|rcm\d?|csks\d|nisar|uavsar|sicd|sidd)\b"
-)
-OPTICAL = re.compile(
-    r"\b(optical|rgb|pan|panchromatic|nir|landsat|l[cotem]0\d|s2[a-d]|sentinel ?2[a-d]?|naip"
-    r"|qb02|wv0[1-4]|ge01|p[123][abd]s)\b"
-)
 TERRAIN = re.compile(
     r"\b(d[est]m\d*|dgm\d*|ndsm|chm|mn[st]|dted\d?|srtm\w*|nasadem|gdem|astgtm\w*|aw3d\w*|gebco"
     r"|elevation|height|altitude|bathymetry)\b"
 )
 
 
-def guess_kind(values: Values, windows: list[Values], roles: list[str], clues: str) -> Kind:
-    """`values` are valid pixels (band, n); `windows` are full-resolution cuts (band, row, col)."""
+def stated_kind(values: Values, roles: list[str], clues: str) -> Kind | None:
+    """The kind, where the type of the numbers, the bands or the name leave no doubt of it."""
     if values.dtype.kind == "c" or set(roles) & set(POLARISATIONS):
         return "sar"
     if set(COLOURS) <= set(roles):
         return "optical"
-    surface = len(roles) == 1 and values.itemsize > 1
-    if surface and TERRAIN.search(clues):
+    if _may_be_surface(values, roles) and TERRAIN.search(clues):
         return "other"
-    radar, optical = RADAR.search(clues), OPTICAL.search(clues)
-    if bool(radar) != bool(optical):
-        return "sar" if radar else "optical"
+    return named_kind(clues)
+
+
+def guess_kind(values: Values, windows: list[Values], roles: list[str], clues: str) -> Kind:
+    """`values` are valid pixels (band, n); `windows` are full-resolution cuts (band, row, col)."""
+    if stated := stated_kind(values, roles, clues):
+        return stated
     if len(roles) > 4 or not values.size:
         return "optical"
-    if surface and values.dtype.kind != "u" and _is_terrain(windows):
+    if _may_be_surface(values, roles) and values.dtype.kind != "u" and _is_terrain(windows):
         return "other"
     if is_iq(values) or _in_decibels(values):
         return "sar"
     if len(roles) == 1 and _is_thematic(values, windows):
         return "other"
-    grey = len(roles) <= 2 or (values == values[0]).all()
+    grey = is_grey(values)
     if (grey or values.dtype.kind == "f") and values.min() >= 0 and _is_speckled(windows, grey):
         return "sar"
     return "optical"
+
+
+def is_grey(values: Values) -> bool:
+    """Whether these bands make no colour picture. A grey one may bear a few coloured marks."""
+    return len(values) <= 2 or bool(values.size and (values == values[0]).all(0).mean() > 0.95)
 
 
 def is_iq(values: Values) -> bool:
@@ -58,6 +59,10 @@ def is_iq(values: Values) -> bool:
     spread = np.abs(values, dtype=float).mean(1)
     centred = (negative > 0.2) & (np.abs(negative - positive) < 0.1)
     return bool(centred.all() and np.allclose(spread[::2], spread[1::2], rtol=0.2, atol=0))
+
+
+def _may_be_surface(values: Values, roles: list[str]) -> bool:
+    return len(roles) == 1 and values.itemsize > 1
 
 
 def _in_decibels(values: Values) -> bool:

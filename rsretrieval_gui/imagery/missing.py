@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from rsretrieval_gui.core.arrays import Bools, Floats
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box
+from rsretrieval_gui.imagery.sensors import Flag
 
 Values = NDArray[Any]
 """(band, row, col), in the source's own type."""
@@ -34,8 +35,8 @@ class Collar(Struct, frozen=True, omit_defaults=True):
 
     def covers(self, values: Values, box: Box, scene: Box) -> Bools:
         """Which of `values`, read from `box` at any scale, belong to the collar."""
-        rows = _cells(box.row, box.height, values.shape[1], self.shape[0] / scene.height)
-        cols = _cells(box.col, box.width, values.shape[2], self.shape[1] / scene.width)
+        rows = nearest_cells(box.row, box.height, values.shape[1], self.shape[0] / scene.height)
+        cols = nearest_cells(box.col, box.width, values.shape[2], self.shape[1] / scene.width)
         near = _unpacked(self)[rows[0] : rows[-1] + 1, cols[0] : cols[-1] + 1]
         if not near.any():
             return np.zeros(values.shape[1:], bool)
@@ -52,6 +53,8 @@ class Missing(Struct, frozen=True, omit_defaults=True):
     mask: Literal["alpha", "stored"] | None = None
     """The last band, or a mask that is stored with the dataset."""
     collar: Collar | None = None
+    flags: tuple[Flag, ...] = ()
+    """What the provider's mask marks: in the scene's mask file, or else among its own bands."""
 
 
 def valid_pixels(values: Values, missing: Missing, box: Box, scene: Box) -> Bools:
@@ -68,6 +71,15 @@ def valid_pixels(values: Values, missing: Missing, box: Box, scene: Box) -> Bool
     return valid
 
 
+def flagged(codes: Values, flag: Flag) -> Bools:
+    """Which of a mask's codes mark their pixel. Exports often store them as floats."""
+    if codes.dtype.kind == "f":
+        codes = np.nan_to_num(codes, posinf=0, neginf=0).clip(0, 0xFFFF)
+    if flag.bits:
+        codes = codes.astype(np.uint16) & flag.bits
+    return np.isin(codes, flag.values) if flag.values else codes != 0
+
+
 def distance_from(value: float, values: Values) -> Floats:
     """How far the mean of the bands lies from `value`."""
     with np.errstate(invalid="ignore", over="ignore"):
@@ -79,8 +91,8 @@ def _equal(values: Values, value: float) -> Bools:
     return values == (int(value) if values.dtype.kind in "iu" and value % 1 == 0 else value)
 
 
-def _cells(start: int, length: int, count: int, scale: float) -> NDArray[np.intp]:
-    """The zone's row or column under each of `count` pixels that span `length` from `start`."""
+def nearest_cells(start: int, length: int, count: int, scale: float) -> NDArray[np.intp]:
+    """Another grid's row or column under each of `count` pixels over `length` from `start`."""
     return ((start + (np.arange(count) + 0.5) * length / count) * scale).astype(np.intp)
 
 

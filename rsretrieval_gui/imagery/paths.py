@@ -6,6 +6,8 @@ import re
 import tarfile
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +16,7 @@ from rsretrieval_gui.core.errors import RetrievalError
 ARCHIVE_SUFFIX = r"\.(zip|tar|tgz|tar\.gz)"
 ARCHIVE = re.compile(f"{ARCHIVE_SUFFIX}$", re.IGNORECASE)
 ARCHIVE_IN_PATH = re.compile(f"{ARCHIVE_SUFFIX}(?=[/{re.escape(os.sep)}])", re.IGNORECASE)
+ZARR_MARKS = ".zgroup", ".zarray", "zarr.json"
 JUNK = re.compile(r"\.|__MACOSX$|Thumbs\.db$|desktop\.ini$", re.IGNORECASE)
 
 
@@ -24,7 +27,7 @@ class Entry(NamedTuple):
     """In nanoseconds."""
 
 
-Listing = dict[str, Entry]
+FolderContents = dict[str, Entry]
 """The files under a folder, by relative POSIX path."""
 
 
@@ -35,6 +38,22 @@ def is_url(path: str) -> bool:
 def resolve(path: str, relative: str) -> str:
     """The file that `relative` names, seen from a scene's `path`, which may itself be a file."""
     return path if is_url(path) else os.path.normpath(Path(path, relative))
+
+
+def joined(folder: str, name: str) -> str:
+    """By text alone: for a large collection, a `Path` for each file would take seconds."""
+    return f"{folder.rstrip(os.sep)}{os.sep}{name.replace('/', os.sep)}"
+
+
+@contextmanager
+def explained(path: str) -> Iterator[None]:
+    """The system's errors while `path` is being opened leave it as a `RetrievalError`."""
+    try:
+        yield
+    except OSError as error:
+        raise RetrievalError(f"Could not open {path}: {error.strerror or error}.") from error
+    except UnicodeError as error:
+        raise RetrievalError(f"Could not open {path!r}: its name or tags are not UTF-8.") from error
 
 
 def relative_to(path: str, file: str) -> str:
@@ -48,9 +67,14 @@ def on_disk(path: str) -> Path:
     return next(filter(Path.is_file, holders), Path(path))
 
 
-def walk(folder: str) -> Listing:
-    """Leaves out hidden files."""
-    listing = {}
+def is_zarr(path: str | Path) -> bool:
+    """Whether `path` is a Zarr store, a folder that is opened as if it were one file."""
+    return any(Path(path, name).is_file() for name in ZARR_MARKS)
+
+
+def walk(folder: str) -> FolderContents:
+    """Leaves out hidden files. A Zarr store in the folder is listed as one file."""
+    contents = {}
     pending, seen = [""], set()
     while pending:
         prefix = pending.pop()
@@ -62,18 +86,20 @@ def walk(folder: str) -> Listing:
             for entry in entries:
                 if JUNK.match(entry.name):
                     continue
-                if entry.is_file():
+                if entry.is_file() or (os.access(entry, os.X_OK) and is_zarr(entry.path)):
                     stat = entry.stat()
-                    listing[prefix + entry.name] = Entry(stat.st_size, stat.st_mtime_ns)
+                    contents[prefix + entry.name] = Entry(stat.st_size, stat.st_mtime_ns)
                 elif entry.is_dir() and os.access(entry, os.R_OK | os.X_OK):
                     pending.append(f"{prefix}{entry.name}/")
-    return listing
+    return contents
 
 
 def exists(path: str) -> bool:
     """Whether there is such a file, on disk or in an archive."""
     file = on_disk(path)
-    return file.is_absolute() and file.is_file() and (file == Path(path) or path in members(file))
+    if file == Path(path):
+        return file.is_absolute() and (file.is_file() or is_zarr(file))
+    return file.is_absolute() and path in members(file)
 
 
 def members(archive: Path) -> list[str]:

@@ -10,6 +10,7 @@ from rsretrieval_gui.core.arrays import Floats
 from rsretrieval_gui.imagery.bands import COLOURS
 from rsretrieval_gui.imagery.land import optical_land, radar_land
 from rsretrieval_gui.imagery.scaling import Scaling
+from rsretrieval_gui.imagery.sensors import named_reflectance
 
 LIKE_POLARISED_DB = np.array([-25.0, 2.0])
 CROSS_POLARISED_DB = np.array([-32.0, -5.0])
@@ -138,10 +139,8 @@ def _reflectance(channels: list[Channel], clues: str) -> tuple[float, float, boo
     """The gain and offset that give reflectance, and whether it includes the atmosphere."""
     first = channels[0]
     counts = bool((first.values == np.round(first.values)).all())
-    if counts and re.search(r"\bl[cote]0[4-9] l2s[pr]\b", clues):
-        gain, offset, hazy = 2.75e-5, -0.2, False
-    elif counts and (match := re.search(r"\bmsil(1c|2a) \w+ n(\d{4})\b", clues)):
-        gain, offset, hazy = 1e-4, -0.1 if int(match[2]) >= 400 else 0, match[1] == "1c"
+    if counts and (named := named_reflectance(clues)):
+        gain, offset, hazy = named.gain, named.offset, named.hazy
     else:
         gain, offset, hazy = first.gain, first.offset, bool(re.search(r"\b(toa|l1c)\b", clues))
     low, middle, high = np.percentile(first.values, [2, 50, 98]) * gain + offset

@@ -11,37 +11,54 @@ from rsretrieval_gui.core.arrays import Bools
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.imagery.gdal import Dataset, open_dataset, reading
-from rsretrieval_gui.imagery.missing import Missing, Values, valid_pixels
+from rsretrieval_gui.imagery.missing import Missing, Values, flagged, nearest_cells, valid_pixels
 
 __all__ = ["SKETCH_BYTES", "Missing", "Raster", "Shape", "Values"]
 
 Shape = tuple[int, int]
 """(rows, cols)."""
+Part = int | tuple[int, ...] | None
+"""Which subdataset of a container is the image, or which ones are its bands."""
 
+PRODUCT_DRIVERS = "SENTINEL2", "SAFE", "RS2", "RCM", "TSX", "DIMAP", "TIL", "VRT"
 SKETCH_BYTES = 96 << 20
 """About how much compressed imagery can be decoded in half a second."""
 
 
 class Raster:
-    """One dataset, or one for each band. For use by one thread at a time."""
+    """One dataset, or one for each band, and the provider's mask. For one thread at a time.
 
-    def __init__(self, paths: Sequence[str], part: int | None = None) -> None:
-        self.paths = paths
+    The first dataset sets the grid. Any other of another size is stretched over it.
+    """
+
+    def __init__(self, paths: Sequence[str], part: Part = None, masks: Sequence[str] = ()) -> None:
+        layers = list(product(paths, part if isinstance(part, tuple) else [part]))
+        self.paths, self.mask_path = [path for path, _ in layers], masks[0] if masks else ""
         with reading(paths[0]), ExitStack() as stack:
-            self.datasets = [stack.enter_context(closing(open_dataset(p, part))) for p in paths]
+            self.datasets = [stack.enter_context(closing(open_dataset(*each))) for each in layers]
             self.first: Dataset = self.datasets[0]
-            for path, dataset in zip(paths, self.datasets, strict=True):
+            for path, dataset in zip(self.paths, self.datasets, strict=True):
                 if not dataset.count:
                     raise RetrievalError(f"Could not open {path}: it holds no single image.")
-                if dataset.shape != self.first.shape:
-                    raise RetrievalError(f"{path} differs in size from the scene's other bands.")
-            self.close = stack.pop_all().close
+            self.mask: Dataset | None = None
+            if masks:
+                self.mask = stack.enter_context(closing(open_dataset(self.mask_path)))
+            self._opened = stack.pop_all()
         self.bands: list[tuple[int, int]] = [
             (layer, band) for layer, dataset in enumerate(self.datasets) for band in dataset.indexes
         ]
         """For each band of the scene: its dataset, and its number in that dataset."""
         self.box = Box(0, 0, self.first.width, self.first.height)
         self.dtype: str = self.first.dtypes[0]
+
+    def close(self) -> None:
+        self._opened.close()
+
+    @property
+    def handles(self) -> int:
+        """About how many files it holds open. A product opens one for each band."""
+        own = self.first.count if self.first.driver in PRODUCT_DRIVERS else len(self.datasets)
+        return own + bool(self.mask)
 
     @property
     def overviews(self) -> list[int]:
@@ -66,22 +83,10 @@ class Raster:
         self, bands: Sequence[int], missing: Missing, box: Box, shape: Shape | None = None
     ) -> tuple[Values, Bools]:
         """Bands (from 1) and validity in a box inside the raster, decimated to `shape`."""
-        window = (box.row, box.bottom), (box.col, box.right)
         shape = shape or (box.height, box.width)
 
         def fetch(layer: int, indexes: list[int]) -> Values:
-            dataset, path = self.datasets[layer], self.paths[layer]
-            dtype = dataset.dtypes[indexes[0] - 1].replace("complex_int16", "complex64")
-            values = np.zeros((len(indexes), *shape), dtype)
-            # GDAL's direct reads of a TIFF fail without a message, which rasterio takes for
-            # success. They then leave the last pixel as it was, and no pixel has two values.
-            for marker in (101, 102):
-                values[-1, -1, -1] = marker
-                with reading(path):
-                    dataset.read(indexes, window=window, out=values)
-                if values[-1, -1, -1] != marker:
-                    return values
-            raise RetrievalError(f"Could not read {path}: it is damaged or cut short.")
+            return self._fetch(self.datasets[layer], self.paths[layer], indexes, box, shape)
 
         if max(bands) > len(self.bands):
             raise RetrievalError(f"{self.paths[0]} has no band {max(bands)}.")
@@ -96,8 +101,31 @@ class Raster:
             valid &= fetch(0, [self.first.count])[0] > 0
         elif missing.mask == "stored":
             with reading(self.paths[0]):
-                valid &= self.first.read_masks(1, window=window, out_shape=shape) > 0
+                valid &= self.first.read_masks(1, window=_window(box), out_shape=shape) > 0
+        for flag in missing.flags:
+            valid &= ~flagged(self.mask_codes(flag.band, box, shape), flag)
         return values, valid
+
+    def mask_codes(self, band: int, box: Box, shape: Shape) -> Values:
+        """(row, col) of a band of the provider's mask file, or else of the scene itself."""
+        if self.mask:
+            return self._fetch(self.mask, self.mask_path, [band], box, shape)[0]
+        return self.read([band], Missing(), box, shape)[0][0]
+
+    def _fetch(
+        self, dataset: Dataset, path: str, indexes: list[int], box: Box, shape: Shape
+    ) -> Values:
+        if max(indexes) > dataset.count:
+            raise RetrievalError(f"{path} has no band {max(indexes)}.")
+        if dataset.shape == self.first.shape:
+            return _read_window(dataset, path, indexes, box, shape)
+        rows = nearest_cells(box.row, box.height, shape[0], dataset.height / self.first.height)
+        cols = nearest_cells(box.col, box.width, shape[1], dataset.width / self.first.width)
+        cover = Box(*map(int, (cols[0], rows[0], np.ptp(cols) + 1, np.ptp(rows) + 1)))
+        if cover.height > shape[0] or cover.width > shape[1]:
+            return _read_window(dataset, path, indexes, cover, shape)
+        values = _read_window(dataset, path, indexes, cover, (cover.height, cover.width))
+        return values.take(rows - cover.row, axis=1).take(cols - cover.col, axis=2)
 
     def sketch(
         self, bands: Sequence[int], missing: Missing, box: Box, shape: Shape
@@ -134,6 +162,32 @@ class Raster:
 
     def _overview_for(self, box: Box, shape: Shape) -> int:
         return max([1, *(f for f in self.overviews if f <= 1.01 * box.width / shape[1])])
+
+
+def _read_window(dataset: Dataset, path: str, indexes: list[int], box: Box, shape: Shape) -> Values:
+    values = np.zeros((len(indexes), *shape), array_type(dataset.dtypes[indexes[0] - 1]))
+    # GDAL's direct reads of a TIFF fail without a message, which rasterio takes for
+    # success. They then leave the last pixel as it was, and no pixel has two values.
+    for marker in (101, 102):
+        values[-1, -1, -1] = marker
+        with reading(path):
+            dataset.read(indexes, window=_window(box), out=values)
+        if values[-1, -1, -1] != marker:
+            return values
+    raise RetrievalError(f"Could not read {path}: it is damaged or cut short.")
+
+
+def _window(box: Box) -> tuple[tuple[int, int], tuple[int, int]]:
+    return (box.row, box.bottom), (box.col, box.right)
+
+
+def array_type(dtype: str) -> str:
+    """numpy's type for one of rasterio's."""
+    return dtype.replace("complex_int16", "complex64")
+
+
+def first_part(part: Part) -> int | None:
+    return part[0] if isinstance(part, tuple) else part
 
 
 def _cells(start: int, length: int, out: int, count: int, block: int) -> list[tuple[int, int, int]]:

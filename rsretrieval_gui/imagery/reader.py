@@ -10,8 +10,9 @@ from rsretrieval_gui.core.arrays import Pixels
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.imagery import sheet
-from rsretrieval_gui.imagery.paths import resolve
+from rsretrieval_gui.imagery.mosaic import open_raster
 from rsretrieval_gui.imagery.raster import Raster, Shape
+from rsretrieval_gui.imagery.raster_pool import RasterPool
 from rsretrieval_gui.imagery.resample import NEAREST, Filters, blank, filters_for, paste, resize
 from rsretrieval_gui.imagery.scaling import render
 from rsretrieval_gui.imagery.scene import Scene
@@ -21,13 +22,14 @@ CHUNK_PIXELS = 1 << 21
 OVERVIEW_REDUCTION = 16
 """From this reduction on, `read` may start from overviews, which are often lossy."""
 
+_pool = RasterPool()
+
 
 class Reader:
     """Reads one scene, from any number of threads. Files open on first use."""
 
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
-        self._idle: list[Raster] = []
         self._lock = threading.Lock()
         self._closed = False
 
@@ -41,8 +43,7 @@ class Reader:
         """Close every file. One that is being read closes when that read ends."""
         with self._lock:
             self._closed = True
-            while self._idle:
-                self._idle.pop().close()
+            _pool.close(self)
 
     def read(self, box: Box, shape: Shape | None = None) -> Pixels:
         """A box in source pixels, resampled to (rows, cols). What lies past the edge is missing."""
@@ -93,9 +94,9 @@ class Reader:
     def raster(self) -> Iterator[Raster]:
         """Lend this thread a set of open files. Threads come and go, so they share a pool."""
         scene = self.scene
-        with self._lock:
-            raster = self._idle.pop() if self._idle else None
-        raster = raster or Raster([resolve(scene.path, file) for file in scene.layers], scene.part)
+        raster = _pool.take(self) or open_raster(
+            scene.files, scene.part, scene.mask_files, scene.tiles
+        )
         try:
             if raster.box != scene.box:
                 raise RetrievalError(f"{scene.path} has changed in size since it was opened.")
@@ -107,7 +108,7 @@ class Reader:
             if self._closed:
                 raster.close()
             else:
-                self._idle.append(raster)
+                _pool.keep(self, raster)
 
     def _render(self, raster: Raster, box: Box, sketch: Shape | None = None) -> Pixels:
         scene = self.scene

@@ -19,6 +19,9 @@ Kind = Literal["optical", "sar", "other"]
 Bands = tuple[int, int, int]
 Positive = Annotated[int, Meta(gt=0)]
 
+READING = 1
+"""Raised whenever a guess is mended, so that projects describe their older scenes again."""
+
 
 class Chips(Struct, frozen=True, omit_defaults=True):
     """A folder of small images laid out as a contact sheet, row by row."""
@@ -53,7 +56,7 @@ class Chips(Struct, frozen=True, omit_defaults=True):
         return index if inside and index not in self.holes else None
 
 
-class Stamp(Struct, frozen=True, omit_defaults=True):
+class SourceFingerprint(Struct, frozen=True, omit_defaults=True):
     """What the source's files were like when the scene was described."""
 
     files: tuple[str, ...]
@@ -71,8 +74,17 @@ class Stamp(Struct, frozen=True, omit_defaults=True):
     """Tells apart states of the scene that share `content` but can't share an index."""
 
 
+class Choices(Struct, frozen=True, omit_defaults=True):
+    """What was not left to a guess from the scene's own files. Describing it again keeps these."""
+
+    kind: Kind | None = None
+    """As the analyst set it, or as the like frames that were added with the scene settled it."""
+    rgb_bands: Bands | None = None
+    date: str | None = None
+
+
 class Scene(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """One raster, or one sheet of chips. Replacing `path` relocates it."""
+    """One raster, one mosaic of tiles, or one sheet of chips. Replacing `path` relocates it."""
 
     name: str
     path: str
@@ -87,16 +99,32 @@ class Scene(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The bands, from 1, that are read as red, green and blue."""
     valid_fraction: float
     scaling: Scaling
-    stamp: Stamp
+    stamp: SourceFingerprint
     missing: Missing = Missing()
     layers: tuple[str, ...] = (".",)
-    """The file to open, or one file per band, relative to `path`."""
-    part: int | None = None
-    """Which of a container's subdatasets is the image."""
+    """The file to open, or one file per band or per tile, relative to `path`."""
+    part: int | tuple[int, ...] | None = None
+    """Which of a container's subdatasets is the image, or which are its bands."""
+    masks: tuple[str, ...] = ()
+    """The file of the provider's mask, or one per tile, relative to `path`."""
+    tiles: tuple[Box, ...] = ()
+    """Where each layer lies, if the scene is a mosaic."""
     date: str | None = None
     georef: Georef = Georef()
     notes: tuple[str, ...] = ()
     chips: Chips | None = None
+    chosen: Choices = Choices()
+    reading: int = 0
+    """The version of the rules by which it was described. See `READING`."""
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        """The full paths of the layers."""
+        return tuple(resolve(self.path, layer) for layer in self.layers)
+
+    @property
+    def mask_files(self) -> tuple[str, ...]:
+        return tuple(resolve(self.path, mask) for mask in self.masks)
 
     @property
     def box(self) -> Box:
@@ -107,6 +135,8 @@ class Scene(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """Changes when, and only when, the pixels that a reader returns or their size may."""
         source = self.stamp.content + self.stamp.edition, self.part, self.width, self.height
         recipe = msgspec.json.encode((source, self.rgb_bands, self.scaling, self.missing))
+        if self.tiles:
+            recipe += msgspec.json.encode(self.tiles)
         return hashlib.sha256(recipe).hexdigest()[:16]
 
     @property

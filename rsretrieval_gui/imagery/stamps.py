@@ -11,8 +11,18 @@ from msgspec.structs import replace
 
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.imagery.georef import georef_of
-from rsretrieval_gui.imagery.paths import Listing, is_url, on_disk, relative_to, resolve, walk
-from rsretrieval_gui.imagery.scene import Chips, Scene, Stamp
+from rsretrieval_gui.imagery.mosaic import placed_in_mosaic
+from rsretrieval_gui.imagery.paths import (
+    FolderContents,
+    exists,
+    is_url,
+    on_disk,
+    relative_to,
+    resolve,
+    walk,
+)
+from rsretrieval_gui.imagery.raster import first_part
+from rsretrieval_gui.imagery.scene import Chips, Scene, SourceFingerprint
 from rsretrieval_gui.imagery.sources import is_chip_file, spread
 
 HASHED_BYTES = 16 << 20
@@ -27,10 +37,12 @@ def check_source(scene: Scene) -> Literal["ok", "missing", "changed"]:
         return "ok"
     old = scene.stamp
     try:
+        if not all(map(exists, scene.mask_files)) and all(map(exists, scene.files)):
+            return "changed"  # The scene does without a mask that the analyst has taken away.
         if scene.chips:
-            if not (listing := walk(scene.path)):
+            if not (contents := walk(scene.path)):
                 return "missing"
-            now = stamp_chips(scene.path, listing, scene.chips)
+            now = stamp_chips(scene.path, contents, scene.chips)
             return "ok" if now.content == old.content and not _edited(old, now) else "changed"
         now = _restamp(old, scene.path, scene.layers)
         if now.times != old.times and (
@@ -56,7 +68,7 @@ def restamped(scene: Scene) -> Scene:
     return scene
 
 
-def succeeding(old: Scene, new: Scene) -> Stamp:
+def succeeding(old: Scene, new: Scene) -> SourceFingerprint:
     """The stamp of `new`, whose edition is that of `old` only if their index is the same."""
     if new.chips != old.chips or new.stamp.content != old.stamp.content:
         return new.stamp
@@ -66,33 +78,40 @@ def succeeding(old: Scene, new: Scene) -> Stamp:
     return replace(new.stamp, edition=edition)
 
 
-def stamp_files(path: str, layers: Sequence[str], parts: Sequence[str]) -> Stamp:
+def stamp_files(path: str, layers: Sequence[str], parts: Sequence[str]) -> SourceFingerprint:
     """The stamp of the scene at `path`, from the files to open and those that GDAL lists."""
     # Overviews, statistics and georeferencing come and go without changing the pixels.
     sidecars = _sidecars(layers[0])
     own = (on_disk(part) for part in parts if not part.lower().endswith((".ovr", ".aux.xml")))
     held = (file for file in own if file.is_file() and file not in sidecars)
-    files = list(dict.fromkeys([*map(on_disk, layers), *held]))
+    files = list(dict.fromkeys([*(file for layer in layers for file in _stored_in(layer)), *held]))
     names = tuple(relative_to(path, str(file)) for file in files)
-    return _restamp(Stamp(names, _hash_content(files), ""), path, layers)
+    return _restamp(SourceFingerprint(names, _hash_content(files), ""), path, layers)
 
 
-def stamp_chips(folder: str, listing: Listing, chips: Chips) -> Stamp:
+def stamp_chips(folder: str, contents: FolderContents, chips: Chips) -> SourceFingerprint:
     """The same files lie in other slots on a sheet that has grown than on a new one."""
     slots = chips.files, chips.size, chips.columns
-    content, sampled = _hash_chips(folder, listing), _chip_times(folder, listing)
-    return Stamp((), content, "", sampled=sampled, edition=hash_text(str(slots)))
+    content, sampled = _hash_chips(folder, contents), _chip_times(folder, contents)
+    return SourceFingerprint((), content, "", sampled=sampled, edition=hash_text(str(slots)))
 
 
 def hash_text(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
 
 
-def _files(stamp: Stamp, path: str) -> list[Path]:
+def _stored_in(layer: str) -> list[Path]:
+    """The file that holds a layer, or a spread of the many files of a Zarr store."""
+    if not Path(layer).is_dir():
+        return [on_disk(layer)]
+    return spread(sorted(filter(Path.is_file, Path(layer).rglob("*"))), HASHED_FILES)
+
+
+def _files(stamp: SourceFingerprint, path: str) -> list[Path]:
     return [on_disk(resolve(path, file)) for file in stamp.files]
 
 
-def _restamp(stamp: Stamp, path: str, layers: Sequence[str]) -> Stamp:
+def _restamp(stamp: SourceFingerprint, path: str, layers: Sequence[str]) -> SourceFingerprint:
     """`stamp` with all that can be learned without reading the imagery brought up to date."""
     files = _files(stamp, path)
     stats = [file.stat() for file in files]
@@ -107,7 +126,7 @@ def _restamp(stamp: Stamp, path: str, layers: Sequence[str]) -> Stamp:
     return replace(stamp, times=hash_text(str(times)), sidecars=beside, sampled=sampled)
 
 
-def _edited(old: Stamp, new: Stamp) -> bool:
+def _edited(old: SourceFingerprint, new: SourceFingerprint) -> bool:
     """Whether a file that is hashed only in part has been written to where it lies."""
     before = dict(old.sampled)
     return any(before.get(file, time) != time for file, time in new.sampled)
@@ -124,7 +143,8 @@ def _sidecars(layer: str) -> list[Path]:
 
 
 def _moved(scene: Scene) -> bool:
-    return georef_of(resolve(scene.path, scene.layers[0]), scene.part) != scene.georef
+    georef = georef_of(scene.files[0], first_part(scene.part))
+    return (placed_in_mosaic(georef, scene.tiles) if scene.tiles else georef) != scene.georef
 
 
 def _same_pixel_size(old: Scene, new: Scene) -> bool:
@@ -134,20 +154,20 @@ def _same_pixel_size(old: Scene, new: Scene) -> bool:
     return all(math.isclose(a, b, rel_tol=tolerance) for a, b in zip(*sizes, strict=True))
 
 
-def _hash_chips(folder: str, listing: Listing) -> str:
+def _hash_chips(folder: str, contents: FolderContents) -> str:
     """Covers the name and size of every image in a folder, and the bytes of a spread of them."""
-    names = sorted(filter(is_chip_file, listing))
-    sizes = "".join(f"{name} {listing[name].size}\n" for name in names)
+    names = sorted(filter(is_chip_file, contents))
+    sizes = "".join(f"{name} {contents[name].size}\n" for name in names)
     content = _hash_content([Path(folder, name) for name in spread(names, HASHED_FILES)])
     return hash_text(sizes + content)
 
 
-def _chip_times(folder: str, listing: Listing) -> tuple[tuple[str, int], ...]:
+def _chip_times(folder: str, contents: FolderContents) -> tuple[tuple[str, int], ...]:
     """The folder as one sampled file, whose time stands for all chips that are not hashed whole."""
-    names = sorted(filter(is_chip_file, listing))
+    names = sorted(filter(is_chip_file, contents))
     hashed = spread(names, HASHED_FILES)
-    whole = {name for name in hashed if listing[name].size <= _pieces(len(hashed)) * PIECE_BYTES}
-    times = [listing[name].modified for name in names if name not in whole]
+    whole = {name for name in hashed if contents[name].size <= _pieces(len(hashed)) * PIECE_BYTES}
+    times = [contents[name].modified for name in names if name not in whole]
     return ((_identity(Path(folder)), int(hash_text(str(times))[:15], 16)),)
 
 

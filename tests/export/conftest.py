@@ -67,7 +67,7 @@ def project(tmp_path_factory, picture):
     Image.fromarray(picture.transpose(1, 2, 0)).save(folder / "=Café 东京 & Москва.png")
     (folder / "chips").mkdir()
     for number, box in enumerate(Box(0, 0, SIDE, SIDE).split(64, 64)):
-        grid = GRIDS["utm"][1] @ Affine.translation(box.col, box.row)
+        grid = GRIDS["utm"][1] @ Affine.translation(2 * box.col, 2 * box.row)  # Scattered
         rgb = picture[:, *box.within(Box(0, 0, SIDE, SIDE))]
         write(f"chips/{number:02}", rgb, crs="EPSG:32633", transform=grid)
     with Project(tmp_path_factory.mktemp("project"), create=True) as project:

@@ -85,7 +85,7 @@ def test_hits_with_no_position_claim_none(search, unlocated, extension, tmp_path
 def test_chips_lie_where_their_own_files_do(search, true_lonlat, tmp_path):
     for shape, row in read(*run(export(search("chips", top=5), tmp_path / "hits.geojson"))):
         down, across = divmod(int(row["file"][-6:-4]), 6)
-        centre = true_lonlat("utm", (64 * across + 32, 64 * down + 32))
+        centre = true_lonlat("utm", (128 * across + 32, 128 * down + 32))
         assert shape.centroid.coords[0] == pytest.approx(centre[0], abs=1e-7)
 
 

@@ -2,12 +2,12 @@
 
 import math
 import re
-from contextlib import closing
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box
@@ -16,17 +16,19 @@ from rsretrieval_gui.imagery.bands import (
     colour_bands,
     likely_roles,
     radar_bands,
+    radar_roles,
     stated_roles,
-    words,
 )
-from rsretrieval_gui.imagery.gdal import open_dataset, reading
-from rsretrieval_gui.imagery.kinds import guess_kind, is_iq
+from rsretrieval_gui.imagery.gdal import metadata_of, reading
+from rsretrieval_gui.imagery.kinds import guess_kind, is_grey, is_iq, stated_kind
 from rsretrieval_gui.imagery.land import in_patches
 from rsretrieval_gui.imagery.masks import declared_missing, is_paletted, with_undeclared
 from rsretrieval_gui.imagery.missing import valid_pixels
+from rsretrieval_gui.imagery.provider_masks import provider_flags
 from rsretrieval_gui.imagery.raster import Missing, Raster, Values
 from rsretrieval_gui.imagery.scaling import Scaling, magnitude
 from rsretrieval_gui.imagery.scene import Bands, Kind
+from rsretrieval_gui.imagery.sensors import words
 
 MAX_SIDE = 500_000
 MAX_BANDS = 2048
@@ -38,7 +40,7 @@ SENSOR_TAGS = re.compile(
 )
 
 
-class Survey(NamedTuple):
+class RasterSample(NamedTuple):
     """What a sample of a raster shows."""
 
     band_count: int
@@ -60,44 +62,36 @@ class Survey(NamedTuple):
     windows: list[Values]
     """Wholly valid cuts at full resolution."""
 
+    @property
+    def own_values(self) -> Values:
+        """`values` without an alpha band."""
+        return self.values[: len(self.roles)]
 
-def choose_part(path: str) -> tuple[int | None, tuple[str, ...]]:
-    """The index of a container's main image, if the file is a container, and a note on it."""
-    with reading(path):
-        with closing(open_dataset(path)) as dataset:
-            if dataset.count:
-                return None, ()
-            listing, product = dataset.tags(ns="SUBDATASETS"), dataset.driver == "SENTINEL2"
-        names = [name for key, name in listing.items() if key.endswith("_NAME")]
-        if product and names:
-            return 0, ()
-        ranks = []
-        for part, name in enumerate(names):
-            with closing(open_dataset(path, part)) as dataset:
-                label = re.split("[:/]", name)[-1]
-                axis = re.fullmatch("lat(itude)?|lon(gitude)?|.*(mask|flags?|_bnds)", label, re.I)
-                usable = dataset.count > 0 and min(dataset.shape) > 1 and not axis
-                radar = any("complex" in dtype for dtype in dataset.dtypes)
-                ranks.append((usable, radar, dataset.width * dataset.height, -part, label))
-    if not ranks:
-        raise RetrievalError(f"Could not open {path}: it holds no image.")
-    *_, part, label = max(ranks)
-    return -part, (
-        f"The file holds {len(ranks)} arrays. The main image, {label}, is the one used.",
-    )
+    @property
+    def is_grey(self) -> bool:
+        """Whether it is no colour picture, and so may be SAR."""
+        return is_grey(self.own_values)
+
+    @property
+    def is_named(self) -> bool:
+        """Whether its type, names or metadata settle its kind, whatever it looks like."""
+        return bool(stated_kind(self.own_values, self.roles, self.clues))
 
 
-def survey(raster: Raster, name: str, chosen: Bands | None, side: int, *, collar: bool) -> Survey:
+def sample_raster(
+    raster: Raster, name: str, chosen: Bands | None, side: int, *, collar: bool
+) -> RasterSample:
     """Sample about `side` x `side` pixels. With `collar`, also look for undeclared fill."""
     path, dataset, count = raster.paths[0], raster.first, len(raster.bands)
-    if max(dataset.shape) > MAX_SIDE or count > MAX_BANDS:
+    box = raster.box
+    if max(box) > MAX_SIDE or count > MAX_BANDS:
         raise RetrievalError(
-            f"Could not open {path}: it has {dataset.width:,} x {dataset.height:,} pixels and "
+            f"Could not open {path}: it has {box.width:,} x {box.height:,} pixels and "
             f"{count:,} bands. The limits are {MAX_SIDE:,} pixels a side and {MAX_BANDS:,} bands."
         )
     with reading(path):
-        tags = dataset.tags(ns="IMAGERY") | dataset.tags(ns="IMD") | dataset.tags()
-        about = [v for k, v in (tags | dataset.tags(1)).items() if SENSOR_TAGS.search(k)]
+        tags = dataset.tags(1) | metadata_of(dataset)
+        about = [v for k, v in tags.items() if SENSOR_TAGS.search(k)]
         labels = [text for text in (*dataset.descriptions[:4], dataset.units[0]) if text]
         gains = [
             (g or 1.0, o) for d in raster.datasets for g, o in zip(d.scales, d.offsets, strict=True)
@@ -105,79 +99,85 @@ def survey(raster: Raster, name: str, chosen: Bands | None, side: int, *, collar
     clues = words(name, *about, *labels)
     missing = declared_missing(raster)
     roles = stated_roles(raster, missing, clues)
-    shown = [*colour_bands(roles), *(chosen or ())]
+    shown = [*colour_bands(likely_roles(roles, np.empty(0))), *(chosen or ())]
     wanted = {*range(1, min(len(roles), 8) + 1), *(band for band in shown if 0 < band <= count)}
     bands = sorted(wanted)
 
-    step = max(1, math.isqrt(dataset.width * dataset.height) // side)
-    shape = math.ceil(dataset.height / step), math.ceil(dataset.width / step)
-    values, valid = raster.sketch(bands, missing, raster.box, shape)
+    step = max(1, math.isqrt(box.width * box.height) // side)
+    shape = math.ceil(box.height / step), math.ceil(box.width / step)
+    values, valid = raster.sketch(bands, missing, box, shape)
     _check_whole(raster, missing)
     if collar:
         missing = with_undeclared(raster, bands[: len(roles)], values[: len(roles)], missing)
-        valid &= valid_pixels(values, missing, raster.box, raster.box)
+        valid &= valid_pixels(values, missing, box, box)
+    if flags := provider_flags(raster):
+        missing = replace(missing, flags=flags)
+        valid &= raster.sketch(bands[:1], Missing(flags=flags), box, shape)[1]
 
     windows = []
-    if len(roles) <= 2 or values.dtype.kind == "f" or (values == values[0]).all():
-        width, height = min(WINDOW, dataset.width // 2 + 1), min(WINDOW, dataset.height // 2 + 1)
+    if values.dtype.kind == "f" or is_grey(values[: len(roles)]):
+        width, height = min(WINDOW, box.width // 2 + 1), min(WINDOW, box.height // 2 + 1)
         # In the order of rows, since a PNG can only be read downwards.
         for down, across in product((1, 3, 5), repeat=2):
-            col, row = (dataset.width - width) * across // 6, (dataset.height - height) * down // 6
+            col, row = (box.width - width) * across // 6, (box.height - height) * down // 6
             window, whole = raster.read(bands[:2], missing, Box(col, row, width, height))
             if whole.all() and width > 1:
                 windows.append(window)
-    return Survey(
+    return RasterSample(
         count, raster.dtype, is_paletted(raster), missing, round(float(valid.mean()), 4),
         tags, clues, roles, gains, bands, in_patches(values, valid), windows,
     )  # fmt: skip
 
 
+def guessed_kind(sample: RasterSample) -> Kind:
+    return guess_kind(sample.own_values, sample.windows, sample.roles, sample.clues)
+
+
 def decide(
-    found: Survey, path: str, kind: Kind | None, chosen: Bands | None
+    sample: RasterSample, path: str, kind: Kind | None, chosen: Bands | None
 ) -> tuple[Kind, Bands, Scaling]:
     """The kind, the bands and the analysis scaling. What the user gave overrides the guess."""
     if kind not in (None, "optical", "sar", "other"):
         raise RetrievalError(f"'{kind}' is not a kind of scene: use optical, sar or other.")
-    if chosen and (len(chosen) != 3 or not all(1 <= band <= found.band_count for band in chosen)):
+    if chosen and (len(chosen) != 3 or not all(1 <= band <= sample.band_count for band in chosen)):
         raise RetrievalError(
             f"Could not use bands {', '.join(map(str, chosen))} of {path}: give three band "
-            f"numbers from 1 to {found.band_count}."
+            f"numbers from 1 to {sample.band_count}."
         )
-    if found.paletted:
+    if sample.paletted:
         return kind or "other", (1, 1, 1), Scaling("palette")
-    own = found.values[: len(found.roles)]
-    kind = kind or guess_kind(own, found.windows, found.roles, found.clues)
-    iq = kind == "sar" and len(found.roles) in (2, 4, 8) and is_iq(own)
-    roles = found.roles if kind == "sar" else likely_roles(found.roles, own)
+    own, kind = sample.own_values, kind or guessed_kind(sample)
+    iq = kind == "sar" and len(sample.roles) in (2, 4, 8) and is_iq(own)
+    roles = (radar_roles if kind == "sar" else likely_roles)(sample.roles, own)
     red, green, blue = chosen or (radar_bands(roles, iq) if kind == "sar" else colour_bands(roles))
     bands = red, green, blue
-    if found.dtype == "uint8":
+    if sample.dtype == "uint8":
         return kind, bands, Scaling()
 
     channels = []
     for band in bands:
-        values = magnitude(found.values, found.bands, band, iq).astype(float)
+        values = magnitude(sample.values, sample.bands, band, iq).astype(float)
         role = [*roles, ""][band - 1]
-        sample = values if values.size else np.ones(1)
-        channels.append(radiometry.Channel(sample, role, *found.calibration[band - 1]))
+        evidence = values if values.size else np.ones(1)
+        channels.append(radiometry.Channel(evidence, role, *sample.calibration[band - 1]))
     if kind == "sar":
-        amplitude = iq or "complex" in found.dtype
-        amplitude |= found.dtype == "uint16" and found.calibration[0] == (1, 0)
+        amplitude = iq or "complex" in sample.dtype
+        amplitude |= sample.dtype == "uint16" and sample.calibration[0] == (1, 0)
         return (
             kind,
             bands,
-            radiometry.radar_scaling(channels, found.clues, amplitude=amplitude, iq=iq),
+            radiometry.radar_scaling(channels, sample.clues, amplitude=amplitude, iq=iq),
         )
     if kind == "optical":
-        return kind, bands, radiometry.optical_scaling(channels, found.clues)
+        return kind, bands, radiometry.optical_scaling(channels, sample.clues)
     return kind, bands, radiometry.thematic_scaling(channels)
 
 
 def _check_whole(raster: Raster, missing: Missing) -> None:
     """Refuse a file that was cut short, by reading what is stored last."""
     dataset, path = raster.first, raster.paths[0]
-    bands = range(1, len(raster.bands) + 1) if len(raster.paths) > 1 else [len(raster.bands)]
-    raster.read(bands, missing, Box(dataset.width - 1, dataset.height - 1, 1, 1))
+    bands = range(1, len(raster.bands) + 1) if len(raster.datasets) > 1 else [len(raster.bands)]
+    raster.read(bands, missing, Box(raster.box.width - 1, raster.box.height - 1, 1, 1))
     # GDAL reads an absent band as zeros.
     if dataset.driver == "SENTINEL2" and sum(f.endswith(".jp2") for f in dataset.files) < 4:
         raise RetrievalError(f"Could not open {Path(path).parent}: a band's file is missing.")

@@ -1,0 +1,90 @@
+"""Finding the name of a band or of a mask in a file's name or in a band's description."""
+
+import math
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from rsretrieval_gui.imagery.sensors import MASKS, TABLE, words
+
+POLARISATIONS = ("hh", "hv", "vh", "vv")
+
+
+def any_of(names: Iterable[str]) -> re.Pattern[str]:
+    """Matches any of `names` as whole words, the longest first."""
+    return re.compile(rf"\b(?:{'|'.join(sorted(names, key=len, reverse=True))})\b")
+
+
+NUMBERED = re.compile(r"\b(?:sr |sur refl )?(?:b|band ?)0?(\d\d?a?)\b")
+COMMON = any_of(TABLE.common_bands)
+POLARISED = re.compile(rf"\b(?:[iq] (?:[ie]w\d )?)?({'|'.join(POLARISATIONS)})\b")
+MASK = any_of(MASKS)
+EXTRAS = {*TABLE.any_sensor.extras, *(word for sensor in TABLE.sensors for word in sensor.extras)}
+EXTRA = any_of(EXTRAS)
+LETTERS = re.compile("[a-z]+")
+PART_WORDS = {
+    LETTERS.findall(name)[0]
+    for name in (*TABLE.common_bands, *POLARISATIONS, *MASKS, *EXTRAS, "b", "band")
+}
+# What may differ between the files of one scene, besides the band: the resolution, the number of
+# a Sentinel-1 image, and the parts of Planet's names that its masks don't repeat.
+INCIDENTAL = re.compile(r" [126]0m\b|(?<=\d{6} \w{6}) 00\d\b| (dn|8b)\b")
+
+
+class BandName(NamedTuple):
+    """A text in lower-case words, split round the name of a band."""
+
+    before: str
+    band: str
+    """Such as b4, b8a, red, vv or qa pixel."""
+    after: str
+
+
+def may_name_part(text: str) -> bool:
+    """A quick test that most names fail, and that any of a band, a mask or an extra passes."""
+    return not PART_WORDS.isdisjoint(LETTERS.findall(text.lower()))
+
+
+def find_band(text: str) -> BandName | None:
+    """The band that `text` names. Of several the last counts, since a place may be called Red."""
+    if not may_name_part(text):
+        return None
+    text = plain_words(text)
+    found = [
+        (match, prefix + match[pattern.groups])
+        for pattern, prefix in ((NUMBERED, "b"), (COMMON, ""), (POLARISED, ""))
+        for match in pattern.finditer(text)
+    ]
+    return split_at(*max(found, key=lambda pair: pair[0].end())) if found else None
+
+
+def find_mask(text: str) -> BandName | None:
+    """The provider's mask that `text` names."""
+    match = MASK.search(plain_words(text))
+    return split_at(match, match[0]) if match else None
+
+
+def find_companion(text: str) -> BandName | None:
+    """What a file may be to a scene of a like name: its mask, or else an extra."""
+    if not may_name_part(text):
+        return None
+    match = EXTRA.search(plain_words(text))
+    return find_mask(text) or (split_at(match, match[0]) if match else None)
+
+
+def plain_words(text: str) -> str:
+    """The words of a name, less those that may differ between the files of one scene."""
+    return INCIDENTAL.sub("", words(text))
+
+
+def split_at(match: re.Match[str], band: str) -> BandName:
+    return BandName(
+        match.string[: match.start()].strip(), band, match.string[match.end() :].strip()
+    )
+
+
+def spectral_order(band: str) -> tuple[float, str]:
+    """Sorts numbered bands by number, named ones by wavelength, and polarisations by name."""
+    if number := re.fullmatch(r"b(\d+)a?", band):
+        return int(number[1]), band
+    return TABLE.common_bands.get(band, math.inf), band
