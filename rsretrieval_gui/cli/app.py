@@ -10,6 +10,7 @@ import typer
 from rsretrieval_gui.cli import evaluating, indexing, launching, restoring, searching, training
 from rsretrieval_gui.cli.console import say
 from rsretrieval_gui.core.errors import ExistsError, RetrievalError
+from rsretrieval_gui.features.heap import keep_freed_memory
 
 COMMANDS = (
     launching.window,
@@ -43,6 +44,7 @@ def main(arguments: list[str] | None = None) -> None:
     # very thread that they wait for.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # Huge pages for torch's large tensors.
+    keep_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):  # A Windows pipe can't carry every scene's name.
         sys.stdout.reconfigure(errors="backslashreplace")
     arguments = sys.argv[1:] if arguments is None else arguments
