@@ -79,7 +79,7 @@ def main() -> None:
         window = MainWindow()
         window.showNormal()
         window.resize(1366, 768)
-        window.opening.open([project.path])
+        window.open_actions.open([project.path])
         take_pictures(window)
         window.close()
 

@@ -40,7 +40,8 @@ def launch(paths: Sequence[str], *, demo: bool = False) -> int:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
     window.show()
-    QTimer.singleShot(0, window.opening.demo if demo else lambda: window.opening.open(paths))
+    actions = window.open_actions
+    QTimer.singleShot(0, actions.demo if demo else lambda: actions.open(paths))
     return application.exec()
 
 

@@ -12,7 +12,7 @@ from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.features.extractor import EXTRACTORS
 from rsretrieval_gui.search.feedback import FEEDBACK
 from rsretrieval_gui.search.transfer import TRANSFERS
-from rsretrieval_gui.ui.indexing import SCHEDULER
+from rsretrieval_gui.ui.indexer import SCHEDULER
 from rsretrieval_gui.ui.parts import Choice, label, named
 
 SlotChoices = tuple[dict[str, Any], list[str]]

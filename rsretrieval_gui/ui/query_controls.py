@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QCheckBox, QDateEdit, QSizePolicy, QWidget
 
 from rsretrieval_gui.core.query import Query, Scope
 from rsretrieval_gui.ui.dialogs import fill_in, pick_file
-from rsretrieval_gui.ui.indexing import SCHEDULER
+from rsretrieval_gui.ui.indexer import SCHEDULER
 from rsretrieval_gui.ui.method import MethodForm, SlotChoices, survey_slots
 from rsretrieval_gui.ui.parts import Action, Choice, dressed, label, row
 from rsretrieval_gui.ui.session import Session

@@ -4,7 +4,7 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QFrame, QProgressBar, QPushButton, QStatusBar
 
 from rsretrieval_gui.ui.device import DeviceButton
-from rsretrieval_gui.ui.indexing import Indexing
+from rsretrieval_gui.ui.indexer import Indexer
 from rsretrieval_gui.ui.parts import Action, button, dressed, label, plain_tip, row
 from rsretrieval_gui.ui.session import Notice, Session
 
@@ -12,14 +12,14 @@ BANNER_LINES = 4
 
 
 class StatusBar(QStatusBar):
-    def __init__(self, session: Session, indexing: Indexing) -> None:
+    def __init__(self, session: Session, indexer: Indexer) -> None:
         super().__init__(sizeGripEnabled=False)
-        self._session, self._indexing = session, indexing
+        self._session, self._indexer = session, indexer
         self.position, self.job = label(wrap=False), label(wrap=False)
         self.device = DeviceButton(session)
         self._bar = dressed(QProgressBar(), maximumWidth=120, maximumHeight=12, textVisible=False)
         self.cancel = dressed(QPushButton("Cancel"), clicked=session.jobs.cancel_long)
-        self.resume = dressed(QPushButton("Resume indexing"), clicked=indexing.start)
+        self.resume = dressed(QPushButton("Resume indexing"), clicked=indexer.start)
         self.addWidget(self.position)
         for widget in (self.job, self._bar, self.cancel, self.resume, self.device):
             self.addPermanentWidget(widget)
@@ -34,7 +34,7 @@ class StatusBar(QStatusBar):
         job = next((job for job in session.jobs.long if job.progress), None)
         for widget in (self.job, self._bar, self.cancel):
             widget.setVisible(job is not None)
-        unfinished = any(share < 1 for share in self._indexing.shares.values())
+        unfinished = any(share < 1 for share in self._indexer.shares.values())
         self.resume.setVisible(unfinished and not session.jobs.long and session.writable)
         if job and (progress := job.progress):
             share = progress.done / progress.total if progress.total else 0

@@ -3,12 +3,12 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QPushButton, QWidget
 
-from rsretrieval_gui.ui.opening import Opening, recent_projects
+from rsretrieval_gui.ui.open_actions import OpenActions, recent_projects
 from rsretrieval_gui.ui.parts import button, column, dressed, label, plain_tip, row
 
 
 class Welcome(QWidget):
-    def __init__(self, opening: Opening) -> None:
+    def __init__(self, open_actions: OpenActions) -> None:
         super().__init__()
         title = label("Drop imagery here", "title", wrap=False)
         hint = label(
@@ -19,7 +19,7 @@ class Welcome(QWidget):
         )
         for text in (title, hint):
             text.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        actions = opening.files, opening.folder, opening.project, opening.sample
+        actions = open_actions.files, open_actions.folder, open_actions.project, open_actions.sample
         page = column(None, title, hint, row(None, *map(button, actions), None, margin=14))
         for path in recent_projects()[:5]:
             link = dressed(
@@ -28,7 +28,7 @@ class Welcome(QWidget):
                 flat=True,
                 toolTip=plain_tip(str(path)),
             )
-            link.clicked.connect(lambda _=False, path=path: opening.open([path]))
+            link.clicked.connect(lambda _=False, path=path: open_actions.open([path]))
             page.addLayout(row(None, link, None))
         page.addStretch(1)
         self.setLayout(page)

@@ -15,17 +15,17 @@ from PySide6.QtWidgets import (
 )
 
 from rsretrieval_gui.ui.dialogs import confirm
-from rsretrieval_gui.ui.exporting import ExportMenu
+from rsretrieval_gui.ui.export_menu import ExportMenu
 from rsretrieval_gui.ui.help import show_shortcuts, show_walkthrough
 from rsretrieval_gui.ui.hits.model import Hits
 from rsretrieval_gui.ui.hits.panel import HitsPanel
-from rsretrieval_gui.ui.indexing import Indexing
-from rsretrieval_gui.ui.layers import Layers
+from rsretrieval_gui.ui.indexer import Indexer
+from rsretrieval_gui.ui.layers.stack import Layers
 from rsretrieval_gui.ui.map.maps import Maps
 from rsretrieval_gui.ui.map.shape_tools import ShapeTools
 from rsretrieval_gui.ui.map.tools import Tool
 from rsretrieval_gui.ui.menus import Menus, ToolGroups, add_menus, add_toolbar
-from rsretrieval_gui.ui.opening import Opening
+from rsretrieval_gui.ui.open_actions import OpenActions
 from rsretrieval_gui.ui.panels.classes import ClassesPanel
 from rsretrieval_gui.ui.panels.drawer import Drawer
 from rsretrieval_gui.ui.panels.scenes import ScenesPanel
@@ -53,21 +53,22 @@ class MainWindow(QMainWindow):
         history = session.history
         self.undo = Action(self, "Undo", "undo", "Ctrl+Z", "Take back the last edit", history.undo)
         self.redo = Action(self, "Redo", "redo", "Ctrl+Shift+Z", "Make it again", history.redo)
-        self.indexing = Indexing(session)
+        self.indexer = Indexer(session)
         self.hits = Hits(session, self)
         self.layers = Layers(session, self.hits)
-        self.opening, self.query_controls = Opening(session, self), QueryControls(session, self)
-        self.exports = ExportMenu(session, self.layers, self)
+        self.open_actions = OpenActions(session, self)
+        self.query_controls = QueryControls(session, self)
+        self.exports = ExportMenu(session, self.layers.heat, self)
         self.maps = Maps(session, self.hits, self.layers)
         self.shape_tools = ShapeTools(session, self.maps)
-        self.banner, self.status = Banner(session), StatusBar(session, self.indexing)
+        self.banner, self.status = Banner(session), StatusBar(session, self.indexer)
         self._pages = QStackedWidget()
-        self._pages.addWidget(Welcome(self.opening))
+        self._pages.addWidget(Welcome(self.open_actions))
         self._pages.addWidget(self.maps)
         self.results = HitsPanel(session, self.hits, self.layers, self._pages, self.undo)
         self.drawer = Drawer(session, self.layers, self.results.pictures)
-        self.scenes = ScenesPanel(session, self.indexing, self.opening.files)
-        self.classes = ClassesPanel(session, self.layers, self.shape_tools.class_choice)
+        self.scenes = ScenesPanel(session, self.indexer, self.open_actions.files)
+        self.classes = ClassesPanel(session, self.layers.patches, self.shape_tools.class_choice)
         self.searches = SearchesPanel(session)
         self._lay_out()
         add_toolbar(self, self._tools())
@@ -76,14 +77,14 @@ class MainWindow(QMainWindow):
         history.indexChanged.connect(self._follow_history)
         session.project_changed.connect(self._follow_project)
         session.scenes_changed.connect(self._follow_scenes)
-        self.status.device.chosen.connect(self._reopen)
-        self.indexing.pyramids_built.connect(self.layers.imagery.reload)
+        self.status.device.chosen.connect(self.open_actions.reopen)
+        self.indexer.pyramids_built.connect(self.layers.imagery.reload)
         for pane in self.maps.panes:
             pane.pointed.connect(self.status.position.setText)
         self.shape_tools.queried.connect(self.results.grid.setFocus)
         self.shape_tools.queried.connect(self.results.rank_all)
         self.scenes.chosen.connect(self.maps.show_scene)
-        self.opening.added.connect(self.maps.show_scene)
+        self.open_actions.added.connect(self.maps.show_scene)
         self.exports.exporting.connect(self.results.rank_all)
         self.classes.class_added.connect(self.shape_tools.tools[Tool.PATCH_BOX].trigger)
         switches = {
@@ -103,7 +104,7 @@ class MainWindow(QMainWindow):
     def idle(self) -> bool:
         """Whether all that was asked for has arrived."""
         delivered = all(watcher.idle for watcher in self.findChildren(FutureWatcher))
-        return delivered and self.indexing.idle and self.maps.navigation.idle
+        return delivered and self.indexer.idle and self.maps.navigation.idle
 
     def set_theme(self, name: str) -> None:
         QSettings().setValue("theme", name)
@@ -116,7 +117,9 @@ class MainWindow(QMainWindow):
             event.acceptProposedAction()
 
     def dropEvent(self, event: QDropEvent) -> None:
-        self.opening.open([url.toLocalFile() or url.toString() for url in event.mimeData().urls()])
+        self.open_actions.open(
+            [url.toLocalFile() or url.toString() for url in event.mimeData().urls()]
+        )
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if self.exports.writing and not confirm(self, "An export is unfinished. Quit without it?"):
@@ -129,11 +132,6 @@ class MainWindow(QMainWindow):
         for pool in self.findChildren(WorkerPool):
             pool.finish()
         event.accept()
-
-    def _reopen(self) -> None:
-        if project := self.session.project:
-            self.session.close()
-            self.opening.open([project.path])
 
     def _fit_screen(self) -> None:
         self.resize(size := FIRST_SIZE.boundedTo(self.screen().availableSize() - FRAME))
@@ -168,7 +166,7 @@ class MainWindow(QMainWindow):
         export.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         icon = partial(button, text=False)
         return [
-            [self.opening.files],
+            [self.open_actions.files],
             [tools[Tool.PAN], tools[Tool.QUERY_BOX], tools[Tool.QUERY_POLYGON]],
             [tools[Tool.PATCH_BOX], icon(tools[Tool.PATCH_POLYGON]), self.shape_tools.class_choice],
             [label(" Search in ", wrap=False), query.within, query.filter, query.method],
@@ -177,7 +175,7 @@ class MainWindow(QMainWindow):
         ]
 
     def _menus(self) -> Menus:
-        opening, query, results = self.opening, self.query_controls, self.results
+        open_actions, query, results = self.open_actions, self.query_controls, self.results
         classes, action = self.classes, partial(Action, self)
         themes = QMenu("Theme", self)
         one_theme = QActionGroup(themes)
@@ -187,8 +185,8 @@ class MainWindow(QMainWindow):
         manual, keys = partial(show_walkthrough, self), partial(show_shortcuts, self)
         return {
             "&File": [
-                [opening.files, opening.folder, opening.url],
-                [opening.new, opening.project, opening.recent, opening.sample],
+                [open_actions.files, open_actions.folder, open_actions.url],
+                [open_actions.new, open_actions.project, open_actions.recent, open_actions.sample],
                 [self.exports, classes.load, classes.save],
                 [action("Quit", "exit-to-app", "Ctrl+Q", "All is saved already", self.close)],
             ],

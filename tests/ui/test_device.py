@@ -7,10 +7,14 @@ from rsretrieval_gui.features.device import Device
 
 
 def choose(analyst, text):
-    analyst.until(analyst.window.status.device.isVisible)
     menu = analyst.window.status.device.menu()
-    menu.aboutToShow.emit()
-    next(action for action in menu.actions() if action.text() == text).trigger()
+
+    def entry():
+        menu.aboutToShow.emit()
+        return next((action for action in menu.actions() if action.text() == text), None)
+
+    analyst.until(entry)
+    entry().trigger()
     analyst.wait()
 
 

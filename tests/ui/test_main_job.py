@@ -17,7 +17,7 @@ def test_from_a_dropped_scene_to_exports_and_back_next_week(
     analyst.drop(sample.optical)
     analyst.wait()
     assert analyst.session.project.path.is_relative_to(tmp_path / "documents")
-    assert analyst.window.indexing.shares == {OPTICAL: 1}
+    assert analyst.window.indexer.shares == {OPTICAL: 1}
 
     analyst.search(OPTICAL, example)
     drawn = analyst.query.patches[0].box

@@ -10,7 +10,7 @@ from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.engine.demo import furnish
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.features import weights as weights_module
-from rsretrieval_gui.ui import opening
+from rsretrieval_gui.ui import open_actions
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def offline(monkeypatch, tmp_path):
 
 
 def test_the_demo_opens_with_hits_even_offline(newcomer, offline, monkeypatch):
-    monkeypatch.setattr(opening, "furnish", partial(furnish, side=1536))
+    monkeypatch.setattr(open_actions, "furnish", partial(furnish, side=1536))
     newcomer.click("Try the sample")
     newcomer.told("The demo uses the Gabor features")
     assert newcomer.query.patches
@@ -43,7 +43,7 @@ def test_missing_weights_are_taken_from_a_folder(newcomer, weights, offline, sam
     newcomer.will_pick(folder)
     newcomer.click("Choose a folder…")
     newcomer.wait()
-    assert newcomer.window.indexing.shares == {OPTICAL: 1}
+    assert newcomer.window.indexer.shares == {OPTICAL: 1}
 
 
 def test_a_bad_file_is_named_and_the_rest_still_works(searcher, tmp_path):
@@ -79,7 +79,7 @@ def test_an_error_of_the_cluster_names_the_setting_and_goes_with_it(analyst):
     analyst.told("Method > Index on")
     index_on(" ")
     assert not analyst.window.banner.isVisible()
-    assert analyst.window.indexing.shares == {OPTICAL: 1, SAR: 1}
+    assert analyst.window.indexer.shares == {OPTICAL: 1, SAR: 1}
 
 
 def test_a_drop_that_reopens_a_project_says_so_and_shows_the_scene(
@@ -110,7 +110,7 @@ def test_a_moved_scene_is_located(newcomer, sample, example, weights, tmp_path):
     newcomer.will_pick(new)
     newcomer.click("Locate…", newcomer.window.banner)
     newcomer.wait()
-    assert (newcomer.window.indexing.problems, newcomer.tiles) == ({}, tiles)
+    assert (newcomer.window.indexer.problems, newcomer.tiles) == ({}, tiles)
 
 
 def test_indexing_is_cancelled_resumed_and_survives_closing(newcomer, sample, weights, tmp_path):
@@ -125,16 +125,16 @@ def test_indexing_is_cancelled_resumed_and_survives_closing(newcomer, sample, we
     drop_and_start(sample.optical)
     newcomer.click("Cancel")
     newcomer.wait()
-    assert newcomer.window.indexing.shares[OPTICAL] < 1
+    assert newcomer.window.indexer.shares[OPTICAL] < 1
     device = str(newcomer.session.project.device_in_use)
     newcomer.until(lambda: newcomer.window.status.device.text().strip() == device)
     newcomer.click("Resume indexing")
     newcomer.wait()
-    assert newcomer.window.indexing.shares == {OPTICAL: 1}
+    assert newcomer.window.indexer.shares == {OPTICAL: 1}
 
     drop_and_start(sample.sar)
     newcomer.restart()
-    assert newcomer.window.indexing.shares == {OPTICAL: 1, SAR: 1}
+    assert newcomer.window.indexer.shares == {OPTICAL: 1, SAR: 1}
 
 
 def test_a_project_that_is_open_elsewhere_is_searched_but_not_changed(newcomer, project, example):

@@ -10,8 +10,8 @@ from rsretrieval_gui.engine.answers.surfaces import fwm_map, match_maps, network
 from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.ui.graphics import colour_bar
 from rsretrieval_gui.ui.hits.model import Hits
-from rsretrieval_gui.ui.layers import Layers, OpacitySlider
 from rsretrieval_gui.ui.layers.overlays import Overlay
+from rsretrieval_gui.ui.layers.stack import Layers, OpacitySlider
 from rsretrieval_gui.ui.parts import Action, Choice, column, label, named, row
 from rsretrieval_gui.ui.session import Session
 

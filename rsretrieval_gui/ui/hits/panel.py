@@ -13,7 +13,7 @@ from rsretrieval_gui.ui.hits.heatmaps import Heatmaps
 from rsretrieval_gui.ui.hits.model import Hits
 from rsretrieval_gui.ui.hits.preview import Preview
 from rsretrieval_gui.ui.images import ImageCache
-from rsretrieval_gui.ui.layers import Layers
+from rsretrieval_gui.ui.layers.stack import Layers
 from rsretrieval_gui.ui.parts import Action, button, column, dressed, label, row
 from rsretrieval_gui.ui.session import Session
 

@@ -29,7 +29,7 @@ class Preview(QWidget):
         self._shown: tuple[Scene, Box, str] | None = None
         self._heat = heat
         pictures.arrived.connect(self.update)
-        if heat is not None:
+        if heat:
             heat.changed.connect(self.update)
 
     def sizeHint(self) -> QSize:
@@ -61,7 +61,7 @@ class Preview(QWidget):
                 rect.height() * margin / around.height,
             )
             inner = rect.adjusted(across, down, -across, -down)
-            if self._heat is not None:
+            if self._heat:
                 self._heat.paint_on_thumbnail(painter, Tile(scene.name, box), inner)
             painter.setPen(QPen(theme.HIT if self._in_context else theme.QUERY, 2))
             painter.drawRect(inner.adjusted(1, 1, -1, -1))

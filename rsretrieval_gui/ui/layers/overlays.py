@@ -93,13 +93,10 @@ class HeatLayer(Layer):
         super().__init__(hits)
         self._hits = hits
 
-    def __bool__(self) -> bool:
-        return bool(self.overlays)
-
     def paint(self, frame: Frame) -> None:
-        for rank, tile in (
-            hits_in_view(self._hits, frame.scene, frame.seen) if self.overlays else ()
-        ):
+        if not self.overlays:
+            return
+        for rank, tile in hits_in_view(self._hits, frame.scene, frame.seen):
             if overlay := self.overlays.get(tile):
                 overlay.paint(frame.painter, frame.to_screen, tile.box, fade(rank))
 

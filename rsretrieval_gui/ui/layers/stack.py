@@ -3,7 +3,6 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSlider
 
-from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.ui.hits.model import Hits
 from rsretrieval_gui.ui.layers.frame import Frame
 from rsretrieval_gui.ui.layers.hits import HitLayer
@@ -22,7 +21,6 @@ class Layers(Observable):
 
     def __init__(self, session: Session, hits: Hits) -> None:
         super().__init__(session)
-        self._session = session
         self.imagery, self.scores = ImageryLayer(session), ScoreLayer(session)
         self.heat, self.hits = HeatLayer(hits), HitLayer(session, hits)
         self.grid, self.sites = GridLayer(session), SiteLayer(session)
@@ -48,16 +46,6 @@ class Layers(Observable):
     def _uncover_scores(self) -> None:
         """The boxes of all the hits would hide them."""
         self.hits.selected_only = self.scores.visible and bool(self.scores.overlays)
-
-    def threshold_for(self, results: Results) -> float | None:
-        return self._session.thresholds.for_scores_of(results)
-
-    @property
-    def selected_patch(self) -> int | None:
-        return self.patches.selected
-
-    def set(self, *, selected_patch: int | None) -> None:
-        self.patches.selected = selected_patch
 
 
 class OpacitySlider(QSlider):

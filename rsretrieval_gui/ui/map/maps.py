@@ -16,7 +16,7 @@ from rsretrieval_gui.storage.folder import PaneView
 from rsretrieval_gui.ui.dialogs import ask_text
 from rsretrieval_gui.ui.hits.model import Hits
 from rsretrieval_gui.ui.jobs import explain
-from rsretrieval_gui.ui.layers import Layers
+from rsretrieval_gui.ui.layers.stack import Layers
 from rsretrieval_gui.ui.map.navigation import Navigation
 from rsretrieval_gui.ui.map.pane import Pane
 from rsretrieval_gui.ui.parts import Action

@@ -13,9 +13,9 @@ from rsretrieval_gui.imagery.ground import carry, is_located
 from rsretrieval_gui.ui import theme
 from rsretrieval_gui.ui.graphics import WHITE, shrink_font
 from rsretrieval_gui.ui.hits.model import Hits
-from rsretrieval_gui.ui.layers import Layers
 from rsretrieval_gui.ui.layers.frame import Frame, Swipe
 from rsretrieval_gui.ui.layers.hits import hits_in_view
+from rsretrieval_gui.ui.layers.stack import Layers
 from rsretrieval_gui.ui.map.canvas import Canvas
 from rsretrieval_gui.ui.outlines import encloses
 from rsretrieval_gui.ui.parts import Choice, column, dressed, row

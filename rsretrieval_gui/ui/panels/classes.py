@@ -14,21 +14,21 @@ from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.export.vector_reading import SUFFIXES
 from rsretrieval_gui.ui import theme
 from rsretrieval_gui.ui.dialogs import ask_text, fill_in, pick_file, pick_target
-from rsretrieval_gui.ui.layers import Layers
-from rsretrieval_gui.ui.panels.listing import Entry, Listing
+from rsretrieval_gui.ui.layers.vectors import PatchLayer
+from rsretrieval_gui.ui.panels.list_panel import Entry, ListPanel
 from rsretrieval_gui.ui.parts import Action, Choice, button, dressed, label, row
 from rsretrieval_gui.ui.session import Session
 
 Imported = tuple[list[TrainingPatch], list[str]] | UnclearColumnError
 
 
-class ClassesPanel(Listing):
+class ClassesPanel(ListPanel):
     class_added = Signal()
 
-    def __init__(self, session: Session, layers: Layers, drawing: Choice) -> None:
+    def __init__(self, session: Session, layer: PatchLayer, drawing: Choice) -> None:
         """`drawing` holds the class that new patches get."""
         super().__init__("Optional: name a class, then draw training patches of it.")
-        self._session, self._layers, self._drawing = session, layers, drawing
+        self._session, self._layer, self._drawing = session, layer, drawing
         self.add = Action(self, "New class…", "plus", "Ctrl+Shift+N", "Name a new class", self._add)
         self.remove = Action(self, "Remove class", "minus", "", "With its patches", self._remove)
         self.rename = Action(
@@ -57,7 +57,7 @@ class ClassesPanel(Listing):
         self._count = 0
         session.work_changed.connect(self._fill)
         session.scenes_changed.connect(self._fill)
-        layers.changed.connect(self._allow)
+        layer.changed.connect(self._allow)
 
     def _fill(self) -> None:
         work, scenes, entries = self._session.work, self._session.scenes, []
@@ -71,11 +71,11 @@ class ClassesPanel(Listing):
             entries.append(Entry(name, text, "circle", colour=colour))
         if len(work.patches) != self._count:  # The selected place may now be another patch's.
             self._count = len(work.patches)
-            self._layers.set(selected_patch=None)
+            self._layer.selected = None
         self.fill(entries)
 
     def _allow(self) -> None:
-        work, number = self._session.work, self._layers.selected_patch
+        work, number = self._session.work, self._layer.selected
         for action in (self.remove, self.rename):
             action.allow(self.name, "Select a class first")
         for action in (self.add, self.load):
@@ -104,12 +104,12 @@ class ClassesPanel(Listing):
         self._session.edit("Remove a class", self._session.work.without_class(self.name or ""))
 
     def _delete(self) -> None:
-        if (number := self._layers.selected_patch) is not None:
+        if (number := self._layer.selected) is not None:
             self._session.edit("Delete a patch", self._session.work.with_patch_replaced(number))
 
     def _weigh(self, weight: float) -> None:
         work = self._session.work
-        if (number := self._layers.selected_patch) is not None:
+        if (number := self._layer.selected) is not None:
             weighed = replace(work.patches[number], weight=weight)
             self._session.edit("Weigh a patch", work.with_patch_replaced(number, weighed))
 

@@ -11,7 +11,7 @@ from shiboken6 import delete
 
 from rsretrieval_gui.engine.choices import learners
 from rsretrieval_gui.ui.images import ImageCache
-from rsretrieval_gui.ui.layers import Layers
+from rsretrieval_gui.ui.layers.stack import Layers
 from rsretrieval_gui.ui.parts import Action, dressed
 from rsretrieval_gui.ui.session import Session
 from rsretrieval_gui.ui.workers import WorkerPool

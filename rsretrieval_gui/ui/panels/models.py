@@ -5,12 +5,12 @@ from collections.abc import Callable
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.storage.models import ModelCard
 from rsretrieval_gui.ui.dialogs import confirm, pick_file, pick_target
-from rsretrieval_gui.ui.panels.listing import Entry, Listing
+from rsretrieval_gui.ui.panels.list_panel import Entry, ListPanel
 from rsretrieval_gui.ui.parts import Action
 from rsretrieval_gui.ui.session import Session
 
 
-class ModelList(Listing):
+class ModelList(ListPanel):
     def __init__(self, session: Session, slots: tuple[str, ...], empty: str) -> None:
         super().__init__(empty)
         self._session, self._slots = session, slots

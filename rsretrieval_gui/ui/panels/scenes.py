@@ -9,8 +9,8 @@ from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.export.cards import counted
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.ui.dialogs import confirm, fill_in, pick_file, pick_folder
-from rsretrieval_gui.ui.indexing import Indexing
-from rsretrieval_gui.ui.panels.listing import Entry, Listing
+from rsretrieval_gui.ui.indexer import Indexer
+from rsretrieval_gui.ui.panels.list_panel import Entry, ListPanel
 from rsretrieval_gui.ui.parts import Action, label, row
 from rsretrieval_gui.ui.session import Notice, Session
 
@@ -18,10 +18,10 @@ ICONS = {"optical": "image-outline", "sar": "radar", "other": "layers-outline"}
 MOST_EFFECTS = 8
 
 
-class ScenesPanel(Listing):
-    def __init__(self, session: Session, indexing: Indexing, add: Action) -> None:
+class ScenesPanel(ListPanel):
+    def __init__(self, session: Session, indexer: Indexer, add: Action) -> None:
         super().__init__("Drop imagery on the window.")
-        self._session, self._indexing = session, indexing
+        self._session, self._indexer = session, indexer
         self.edit = Action(
             self,
             "Bands and modality…",
@@ -45,15 +45,15 @@ class ScenesPanel(Listing):
         self.view.doubleClicked.connect(self._edit)
         self.moved.connect(self._allow)
         session.scenes_changed.connect(self._fill)
-        indexing.advanced.connect(self._fill)
-        indexing.scene_missing.connect(self._offer_to_locate)
+        indexer.advanced.connect(self._fill)
+        indexer.scene_missing.connect(self._offer_to_locate)
 
     def _fill(self) -> None:
         self.fill([self._entry(scene) for scene in self._session.scenes.values()])
 
     def _entry(self, scene: Scene) -> Entry:
-        problem = self._indexing.problems.get(scene.name)
-        share = self._indexing.shares.get(scene.name, 1)
+        problem = self._indexer.problems.get(scene.name)
+        share = self._indexer.shares.get(scene.name, 1)
         state = problem or (f"{share:.0%} indexed" if share < 1 else _size(scene))
         icon = "alert-outline" if problem else ICONS[scene.kind]
         tip = "\n".join(filter(None, [_facts(scene), problem]))
@@ -66,7 +66,7 @@ class ScenesPanel(Listing):
 
     def _offer_to_locate(self, name: str) -> None:
         remedy = "Locate…", partial(self._locate, name)
-        self._session.noticed.emit(Notice(self._indexing.problems[name], (remedy,), "index"))
+        self._session.noticed.emit(Notice(self._indexer.problems[name], (remedy,), "index"))
 
     def _edit(self) -> None:
         if not (scene := self._session.scenes.get(self.name or "")):

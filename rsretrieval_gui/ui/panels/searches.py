@@ -7,12 +7,12 @@ from rsretrieval_gui.core.query import Query
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.engine.saved_searches import check_runnable
 from rsretrieval_gui.ui.dialogs import ask_text, confirm
-from rsretrieval_gui.ui.panels.listing import Entry, Listing
+from rsretrieval_gui.ui.panels.list_panel import Entry, ListPanel
 from rsretrieval_gui.ui.parts import Action
 from rsretrieval_gui.ui.session import Session
 
 
-class SearchesPanel(Listing):
+class SearchesPanel(ListPanel):
     def __init__(self, session: Session) -> None:
         super().__init__("Save a search to run it again on scenes added later.")
         self._session = session

@@ -27,8 +27,8 @@ from rsretrieval_gui.export.colours import colour_map
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.ui import theme
 from rsretrieval_gui.ui.images import ImageCache
-from rsretrieval_gui.ui.layers import Layers, OpacitySlider
 from rsretrieval_gui.ui.layers.overlays import Overlay
+from rsretrieval_gui.ui.layers.stack import Layers, OpacitySlider
 from rsretrieval_gui.ui.outlines import path_of
 from rsretrieval_gui.ui.panels.check import ask_about
 from rsretrieval_gui.ui.panels.plot import plot

@@ -19,8 +19,8 @@ from rsretrieval_gui.storage.models import ModelCard
 from rsretrieval_gui.ui import theme
 from rsretrieval_gui.ui.dialogs import fill_in
 from rsretrieval_gui.ui.images import rgba_image
-from rsretrieval_gui.ui.layers import Layers
 from rsretrieval_gui.ui.layers.overlays import Overlay
+from rsretrieval_gui.ui.layers.stack import Layers
 from rsretrieval_gui.ui.panels.examples import ExamplesChoice
 from rsretrieval_gui.ui.panels.models import ModelList
 from rsretrieval_gui.ui.panels.plot import plot

@@ -19,7 +19,7 @@ class Entry(NamedTuple):
     """Of the icon. By default, that of the text."""
 
 
-class Listing(QWidget):
+class ListPanel(QWidget):
     chosen = Signal(str)
     """By a click, or by Enter."""
     moved = Signal()
@@ -93,14 +93,14 @@ class Listing(QWidget):
 class _WithIcon(QStyledItemDelegate):
     """Takes an entry's icon as it is painted, so a new theme costs nothing in a long list."""
 
-    def __init__(self, listing: Listing) -> None:
-        super().__init__(listing)
-        self._listing = listing
+    def __init__(self, panel: ListPanel) -> None:
+        super().__init__(panel)
+        self._panel = panel
 
     def initStyleOption(
         self, option: QStyleOptionViewItem, index: QModelIndex | QPersistentModelIndex
     ) -> None:
         super().initStyleOption(option, index)
-        entry = self._listing.entries[index.row()]
+        entry = self._panel.entries[index.row()]
         option.features |= QStyleOptionViewItem.ViewItemFeature.HasDecoration
         option.icon = icon(entry.icon, entry.colour)

@@ -14,7 +14,7 @@ from rsretrieval_gui.engine.jobs import Job
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.export.geopackage import is_geopackage
 from rsretrieval_gui.ui.dialogs import confirm, pick_target, pick_target_folder
-from rsretrieval_gui.ui.layers import Layers
+from rsretrieval_gui.ui.layers.overlays import HeatLayer
 from rsretrieval_gui.ui.parts import Action
 from rsretrieval_gui.ui.session import Session
 
@@ -29,9 +29,9 @@ FACES = {
 class ExportMenu(QMenu):
     exporting = Signal()
 
-    def __init__(self, session: Session, layers: Layers, window: QWidget) -> None:
+    def __init__(self, session: Session, heat: HeatLayer, window: QWidget) -> None:
         super().__init__("Export", window)
-        self._session, self._layers, self._window = session, layers, window
+        self._session, self._heat, self._window = session, heat, window
         self._last: Job[Any] | None = None
         self.entries = {
             what: Action(
@@ -71,7 +71,8 @@ class ExportMenu(QMenu):
     def _write(self, what: str, path: Path, overwrite: bool) -> None:
         if not (results := self._session.results):
             return
-        heatmaps, threshold = bool(self._layers.heat), self._layers.threshold_for(results)
+        heatmaps = bool(self._heat.overlays)
+        threshold = self._session.thresholds.for_scores_of(results)
 
         def write(project: Project) -> Steps[list[Path] | ExistsError]:
             try:

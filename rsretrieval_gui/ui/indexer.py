@@ -19,7 +19,7 @@ SCHEDULER = "scheduler"
 WHERE_SET = "The cluster is set in Method > Index on. Empty that to index on this machine."
 
 
-class Indexing(QObject):
+class Indexer(QObject):
     advanced = Signal()
     scene_missing = Signal(str)
     pyramids_built = Signal()

@@ -14,7 +14,7 @@ from rsretrieval_gui.engine.homes import demo_home
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.storage.folder import MANIFEST, DamagedProjectError, find_damage, is_project
 from rsretrieval_gui.ui.dialogs import ask_text, pick_files, pick_folder, pick_new_folder
-from rsretrieval_gui.ui.loading import Loaded, Loader
+from rsretrieval_gui.ui.loader import Loaded, Loader
 from rsretrieval_gui.ui.parts import Action
 from rsretrieval_gui.ui.session import Notice, Session
 
@@ -26,7 +26,7 @@ def recent_projects() -> list[Path]:
     return [path for path in paths if is_project(path)]
 
 
-class Opening(QObject):
+class OpenActions(QObject):
     added = Signal(str)
     """The name of a scene that was just added, and is to be shown."""
 
@@ -62,6 +62,11 @@ class Opening(QObject):
         """Projects, scenes and folders, as they were dropped or named."""
         if paths:
             self._load(partial(self._loader.take, paths), paths)
+
+    def reopen(self) -> None:
+        if project := self._session.project:
+            self._session.close()
+            self._load(partial(self._loader.reopen, project), [project.path])
 
     def demo(self) -> None:
         self._load(partial(self._loader.open, demo_home(), create=True), [demo_home()])

@@ -27,7 +27,6 @@ class Loader:
 
     def __init__(self) -> None:
         self._project: Project | None = None
-        self._device = ""
 
     def open(self, path: Path, create: bool = False) -> Loaded:
         """If it can't be opened, the open project stays."""
@@ -36,6 +35,14 @@ class Loader:
         except Exception as error:
             return Loaded(self._project, messages=[explain(error)])
         return Loaded(self._project)
+
+    def reopen(self, closed: Project) -> Loaded:
+        """Open a project anew, on the device that is chosen now."""
+        self._project = None
+        loaded = self.open(closed.path)
+        if loaded.project:
+            loaded.project.hold(closed.work)  # What could not be saved is only in memory.
+        return loaded
 
     def take(self, paths: Sequence[str | Path]) -> Loaded:
         """Projects, scenes and folders, as they were dropped or named."""
@@ -71,11 +78,9 @@ class Loader:
         return self._project.add_scenes(found)
 
     def _open(self, path: Path, create: bool) -> Project:
-        """The open project is opened again if another device has been chosen since."""
+        if self._project and self._project.path == path.absolute():
+            return self._project
         device = chosen_device()
-        before = self._project if self._project and self._project.path == path.absolute() else None
-        if before and device == self._device:
-            return before
         try:
             project = Project(path, create=create, device=device)
         except NotWritableError as error:
@@ -83,9 +88,7 @@ class Loader:
                 raise
             project = Project(path, read_only=True, device=device)
             project.notes.append(f"{error} You can search it, but nothing will be saved.")
-        if before:
-            project.hold(before.work)  # What could not be saved is only in memory.
-        self._project, self._device = project, device
+        self._project = project
         _prepare_positions(list(project.scenes.values()))
         return project
 
