@@ -8,7 +8,7 @@ from rsretrieval_gui.engine.scenes import free_name
 from rsretrieval_gui.imagery import Scene, check_source, discover
 from rsretrieval_gui.imagery.chip_folders import MAX_ADDED_CHIP_SIDE, fits_sheet
 from rsretrieval_gui.imagery.paths import is_url, joined, relative_to
-from rsretrieval_gui.imagery.revising import stored_source, with_source, with_tiles
+from rsretrieval_gui.imagery.revising import described_again, stored_source, with_source, with_tiles
 from rsretrieval_gui.imagery.sources import Source, name_pattern, single, stem_of
 from rsretrieval_gui.imagery.urls import keep_access
 
@@ -57,14 +57,16 @@ class _SceneList:
         return [self._add_new(scene)]
 
     def _with_bands(self, found: Scene, owners: list[str]) -> Scene | None:
-        """The known scene that is `found`, with any bands that have been delivered since."""
+        """The known scene that is `found`, with any bands or mask that have come since."""
         olds = (self.by_name[name] for name in owners)
         old = next((o for o in olds if len(o.layers) > 1 or o.files[0] == found.files[0]), None)
-        if not old or old.tiles or old.chosen.rgb_bands or old.box != found.box:
+        if not old or old.tiles or old.box != found.box:
             return old
-        if len(found.files) > len(old.files) and (old.reading or len(old.files) == 1):
-            return with_source(old, stored_source(found)._replace(path=old.path))
-        return old
+        # A stack that 0.2.0 made left out the coarser bands. It keeps its index without them.
+        may_grow = not old.chosen.rgb_bands and (old.reading or len(old.files) == 1)
+        if may_grow and len(found.files) > len(old.files):
+            return with_source(old, stored_source(found)._replace(path=old.path, name=found.name))
+        return described_again(old) if found.masks and not old.masks and old.reading else old
 
     def _add_tiles(self, found: Scene, owners: list[str]) -> list[str]:
         """Gives the new files of `found` to scenes that they adjoin. The rest are new scenes."""
@@ -75,8 +77,9 @@ class _SceneList:
         source, names = stored_source(found), [*dict.fromkeys(owners)]
         for name in dict.fromkeys([*names, *alike]):
             old = self.by_name[name]
-            if (new := self._new_tiles(source)) and check_source(old) != "missing":
-                names += [self._put(larger)] if (larger := with_tiles(old, new)) != old else []
+            new = self._new_tiles(source)
+            if new and check_source(old) != "missing" and (larger := with_tiles(old, new)) != old:
+                names.append(self._put(larger))
         if not names:
             return [self._add_new(found)]
         rest = discover(tile.path for tile in self._new_tiles(source))[0]

@@ -14,6 +14,7 @@ import numpy as np
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.imagery.dates import find_date
 from rsretrieval_gui.imagery.describing import Description
+from rsretrieval_gui.imagery.grouping import group
 from rsretrieval_gui.imagery.headers import read_header
 from rsretrieval_gui.imagery.paths import FolderContents, joined, walk
 from rsretrieval_gui.imagery.raster import Raster
@@ -21,7 +22,7 @@ from rsretrieval_gui.imagery.sampling import RasterSample, decide, guessed_kind,
 from rsretrieval_gui.imagery.scaling import Scaling
 from rsretrieval_gui.imagery.scene import READING, Chips, Choices, Kind, Scene
 from rsretrieval_gui.imagery.sensors import named_kind, words
-from rsretrieval_gui.imagery.sources import Source, group, grouped, spread
+from rsretrieval_gui.imagery.sources import Source, grouped, spread
 from rsretrieval_gui.imagery.stamps import stamp_chips
 
 MANY_CHIPS = 16
@@ -64,15 +65,19 @@ def fits_sheet(side: float, typical: float) -> bool:
     return side <= max(2 * MAX_CHIP_SIDE, 4 * typical)
 
 
-def is_labelled(names: Sequence[str]) -> bool:
-    """Whether images are sorted into classes: subfolders not named for a row, sensor or date."""
-    folders = {name.partition("/")[0] for name in names if "/" in name}
+def is_labelled(folder: str, names: Sequence[str]) -> bool:
+    """Whether images are sorted into classes: subfolders that are not named for a row, a sensor
+    or a date, and that do not show the same ground."""
+    firsts = {name.partition("/")[0]: name for name in reversed(names) if "/" in name}
     classes = [
         name
-        for name in folders
+        for name in firsts
         if not (NUMBERED_FOLDER.fullmatch(name) or named_kind(words(name)) or find_date({}, name))
     ]
-    return len(classes) > 1 and len(names) >= 2 * len(folders)
+    if len(classes) < 2 or len(names) < 2 * len(firsts):
+        return False
+    headers = [read_header(joined(folder, firsts[name])) for name in classes[:2]]
+    return not (headers[0] and headers[0].grid and headers[0] == headers[1])
 
 
 def chips_by_kind(folder: str, files: list[str]) -> dict[Kind | None, list[str]]:

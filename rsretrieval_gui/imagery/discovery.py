@@ -11,12 +11,14 @@ from msgspec.structs import replace
 
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.imagery.chip_folders import (
+    MANY_CHIPS,
     chips_by_kind,
     describe_chips,
     find_chips,
     is_labelled,
 )
 from rsretrieval_gui.imagery.describing import describe_source
+from rsretrieval_gui.imagery.grouping import group
 from rsretrieval_gui.imagery.likeness import Frame, outvoted, tiles_by_kind
 from rsretrieval_gui.imagery.locating import Locator, contents_of
 from rsretrieval_gui.imagery.paths import (
@@ -31,13 +33,11 @@ from rsretrieval_gui.imagery.scene import Bands, Choices, Kind, Scene
 from rsretrieval_gui.imagery.sources import (
     Source,
     folder_of,
-    group,
     grouped,
     is_chip_file,
     is_sidecar,
-    spread,
 )
-from rsretrieval_gui.imagery.tiles import find_mosaics, read_tile
+from rsretrieval_gui.imagery.tiles import find_mosaics, may_be_tiles
 from rsretrieval_gui.imagery.urls import public_url, trying_access
 
 MAX_ARCHIVED_SCENES = 100
@@ -53,8 +53,7 @@ def describe(
         sources = [s for s in Locator().sources(path, contents) if s.path == path or not s.is_text]
         if len(sources) > 1:
             chips = find_chips(path, contents, sources, few=True) if contents else []
-            if not is_labelled(chips):
-                sources = _with_mosaics(path, sources, chips)
+            sources = _with_mosaics(path, sources, chips)
             if chips and not any(source.tiles for source in sources):
                 return describe_chips(path, contents, chips, chosen).scene
         return describe_source(sole_source(path, sources), chosen).scene
@@ -144,8 +143,7 @@ class _Search:
         """Joins the tiles among `sources` and adds their chips as sheets. Returns the rest."""
         imagery = [source for source in sources if not source.is_text]
         chips = find_chips(path, contents, imagery, few=False) if contents else []
-        if not is_labelled(chips):
-            sources = _with_mosaics(path, sources, chips)
+        sources = _with_mosaics(path, sources, chips)
         if not chips or any(source.tiles for source in sources):
             _refuse_crowded_archive(path, sources)
             return sources
@@ -167,15 +165,17 @@ class _Search:
 
 
 def _with_mosaics(folder: str, sources: list[Source], chips: list[str]) -> list[Source]:
-    """`sources` with adjacent tiles joined. Chips that are scattered, or have no position, stay."""
-    if chips and not any(map(read_tile, spread([s for s in sources if s.is_plain_image], 9))):
+    """`sources` with adjacent tiles joined. Chips that are scattered or in classes stay apart."""
+    images = [source for source in sources if source.is_plain_image]
+    labelled = is_labelled(folder, chips or [relative_to(folder, image.path) for image in images])
+    if chips and (labelled or not may_be_tiles(images)):
         return sources
-    names = [relative_to(folder, source.path) for source in sources if source.is_plain_image]
-    parts = grouped(sources, lambda s: folder_of(s.path)) if is_labelled(names) else [sources]
+    parts = grouped(images, lambda image: folder_of(image.path)) if labelled else [images]
     mosaics = [m for part in parts for m in find_mosaics(part, tiles_by_kind, named=False)]
     tiled = {file for mosaic in mosaics for file in mosaic.layers}
-    pieces = len(mosaics) + sum(joined(folder, name) not in tiled for name in chips)
-    if chips and pieces > max(2, math.sqrt(len(chips))):
+    strays = sum(joined(folder, name) not in tiled for name in chips)
+    few = max(2, math.sqrt(len(chips)))
+    if chips and (len(mosaics) > few or strays > min(len(chips) / 2, max(few, MANY_CHIPS))):
         return sources
     rest = [source for source in sources if source.layers[0] not in tiled]
     if len(mosaics) == 1 and all(source.is_text for source in rest):

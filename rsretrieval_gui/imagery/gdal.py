@@ -14,7 +14,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from rsretrieval_gui.core.errors import RetrievalError
-from rsretrieval_gui.imagery.paths import exists, is_url, on_disk
+from rsretrieval_gui.imagery.paths import exists, is_url, on_disk, read_bytes
 from rsretrieval_gui.imagery.urls import access_advice, full_url, without_secrets
 
 Dataset = Any
@@ -125,8 +125,8 @@ def refusing_damaged_jpeg(path: str, read: Callable[[], T]) -> T:
     except RetrievalError as error:
         if "extraneous bytes before marker" not in str(error):
             raise
-    if Path(path).is_file() and path.lower().endswith((".jpg", ".jpeg")):
-        content = Path(path).read_bytes()
+    if exists(path) and path.lower().endswith((".jpg", ".jpeg")):
+        content = read_bytes(path)
         if JPEG_END not in content[content.rfind(JPEG_SCAN) :]:
             raise RetrievalError(f"Could not open {path}: it is cut short.")
     return read()

@@ -24,6 +24,7 @@ from rsretrieval_gui.imagery.gdal import (
     reading,
     tiles_of,
 )
+from rsretrieval_gui.imagery.paths import exists, read_bytes
 
 WGS84 = "EPSG:4326"
 MAX_CONTROL_POINTS = 600
@@ -134,8 +135,10 @@ def crs_of(dataset: Dataset) -> Any:
     with suppress(OSError, ElementTree.ParseError, ValueError):
         if dataset.driver == "Zarr":
             wkt = ElementTree.parse(file.parents[1] / "pam.aux.xml").findtext(".//SRS")
-        elif prj := next(filter(Path.is_file, map(file.with_suffix, (".prj", ".PRJ"))), None):
-            wkt = prj.read_text("utf-8-sig", errors="replace")
+        elif prj := next(
+            filter(exists, (str(file.with_suffix(s)) for s in (".prj", ".PRJ"))), None
+        ):
+            wkt = read_bytes(prj).decode("utf-8-sig", errors="replace")
         return wkt and load_rasterio().CRS.from_wkt(wkt)
     return None
 

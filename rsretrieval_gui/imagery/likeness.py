@@ -1,5 +1,6 @@
 """Giving like images one kind, since the look of a single grey one often misleads."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from contextlib import closing, suppress
@@ -41,11 +42,17 @@ def outvoted(frames: Sequence[Frame]) -> list[tuple[Source, Kind]]:
 
     Frames that are named alike vote among themselves, and those with one-off names together.
     """
-    patterns = Counter((frame.likeness, name_pattern(frame.source.name)) for frame in frames)
+    # 000123 and 123 are of one series only if the numbers are not padded.
+    padded = {len(f.source.name) for f in frames if re.search(r"(?<!\d)0\d", f.source.name)}
+
+    def series(frame: Frame) -> Hashable:
+        name = frame.source.name
+        return frame.likeness, name_pattern(name), len(name) if len(name) in padded else 0
+
+    sizes = Counter(map(series, frames))
 
     def electorate(frame: Frame) -> Hashable:
-        named = frame.likeness, name_pattern(frame.source.name)
-        return named if patterns[named] > 1 else frame.likeness
+        return series(frame) if sizes[series(frame)] > 1 else frame.likeness
 
     return [
         (frame.source, kind)

@@ -102,6 +102,20 @@ def exists(path: str) -> bool:
     return file.is_absolute() and path in members(file)
 
 
+def read_bytes(path: str) -> bytes:
+    """The content of a file that exists, on disk or in an archive."""
+    if (archive := on_disk(path)) == Path(path):
+        return archive.read_bytes()
+    if archive.suffix.lower() == ".zip":
+        with zipfile.ZipFile(archive) as zipped:
+            return zipped.read(
+                next(n for n in zipped.namelist() if archive / n.lstrip("/") == Path(path))
+            )
+    with tarfile.open(archive) as tar:
+        stream = tar.extractfile(next(m for m in tar if archive / m.name.lstrip("/") == Path(path)))
+        return stream.read() if stream else b""
+
+
 def members(archive: Path) -> list[str]:
     """The full paths of the files in an archive, less hidden ones and any that lead out of it."""
     return _members(archive, archive.stat().st_mtime_ns)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import compress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -49,8 +50,13 @@ def with_source(scene: Scene, source: Source) -> Scene:
 
 
 def stored_source(scene: Scene) -> Source:
-    kept = scene.mask_files if all(map(exists, scene.mask_files)) else ()
-    return Source(scene.path, stem_of(scene.files[0]), scene.files, kept, scene.tiles)
+    """The files that the scene was read from, less any masks or tiles that are gone."""
+    files, masks, tiles = scene.files, scene.mask_files, scene.tiles
+    if tiles and any(present := [*map(exists, files)]):
+        files, masks = tuple(compress(files, present)), tuple(compress(masks, present))
+        tiles = tuple(compress(tiles, present))
+    kept = masks if all(map(exists, masks)) else ()
+    return Source(scene.path, stem_of(files[0]), files, kept, tiles)
 
 
 def choices_of(scene: Scene) -> Choices:

@@ -37,8 +37,8 @@ def check_source(scene: Scene) -> Literal["ok", "missing", "changed"]:
         return "ok"
     old = scene.stamp
     try:
-        if not all(map(exists, scene.mask_files)) and all(map(exists, scene.files)):
-            return "changed"  # The scene does without a mask that the analyst has taken away.
+        if _has_lost_parts(scene):
+            return "changed"
         if scene.chips:
             if not (contents := walk(scene.path)):
                 return "missing"
@@ -98,6 +98,15 @@ def stamp_chips(folder: str, contents: FolderContents, chips: Chips) -> SourceFi
 
 def hash_text(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
+
+
+def _has_lost_parts(scene: Scene) -> bool:
+    """Whether a mask or some of the tiles are gone, without which the scene can still be read."""
+    if not (scene.masks or scene.tiles):
+        return False
+    present = [Path(file).exists() or exists(file) for file in scene.files]
+    readable = any(present) if scene.tiles else all(present)
+    return readable and not (all(present) and all(map(exists, scene.mask_files)))
 
 
 def _stored_in(layer: str) -> list[Path]:

@@ -12,11 +12,12 @@ import numpy as np
 from rsretrieval_gui.core.arrays import Bools, Ints
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box
-from rsretrieval_gui.imagery.band_names import find_band, find_mask
+from rsretrieval_gui.imagery.band_names import POLARISATIONS, find_mask
 from rsretrieval_gui.imagery.dates import find_date
 from rsretrieval_gui.imagery.gdal import metadata_of, open_dataset, reading
 from rsretrieval_gui.imagery.georef import crs_of
 from rsretrieval_gui.imagery.headers import Header
+from rsretrieval_gui.imagery.mosaic import extent
 from rsretrieval_gui.imagery.sensors import named_kind, words
 from rsretrieval_gui.imagery.sources import (
     Source,
@@ -24,6 +25,7 @@ from rsretrieval_gui.imagery.sources import (
     grouped,
     name_pattern,
     single,
+    spread,
     stem_of,
 )
 
@@ -31,6 +33,7 @@ TIMESTAMP = re.compile(r"(?<!\d)(?:19|20)\d{6}[T_-]?\d{6}(?!\d)", re.IGNORECASE)
 MANY_NAMED = 4
 """Fewer files than this that the user names are whole scenes, unless their names say otherwise."""
 LARGE_SIDE = 2048
+SAMPLED_TILES = 32
 
 
 class Tile(NamedTuple):
@@ -58,9 +61,10 @@ def read_tile(source: Source) -> Tile | None:
             pixel = tuple(f"{term + 0:.6g}" for term in (a, b, d, e))
             name, crs = source.name, crs_of(data)
             time = find_date(metadata_of(data), name), tuple(TIMESTAMP.findall(name))
-            kind, band = named_kind(words(Path(path).parent.name, name)), find_band(name)
+            kind = named_kind(words(Path(path).parent.name, name))
+            polarisations = tuple(word for word in words(name).split() if word in POLARISATIONS)
             masks = tuple(found.band for m in source.masks if (found := find_mask(stem_of(m))))
-            content = header.layout, kind, band and band.band, masks
+            content = header.layout, kind, polarisations, masks
             return Tile(source, header, (crs and crs.to_wkt(), pixel, time, content))
     return None
 
@@ -84,6 +88,25 @@ def find_mosaics(
                     parts = _adjacent([tiles[source.path] for source in alike], named)
                     mosaics += map(_mosaic, parts)
     return mosaics
+
+
+def may_be_tiles(images: Sequence[Source]) -> bool:
+    """Judges by a sample, since opening every chip of a large collection would take long.
+
+    Tiles are neighbours in the order of their names, or else are about as many as fill their span.
+    """
+    tiles = [tile for image in spread(images, SAMPLED_TILES) if (tile := read_tile(image))]
+    if not tiles or len(images) <= 8 * SAMPLED_TILES:
+        return bool(tiles)
+    family = max(grouped(tiles, lambda tile: tile.family), key=len)
+    boxes = _boxes(family)
+    span = extent(boxes)
+    area = sum(box.width * box.height for box in boxes) * len(images) / len(tiles)
+    if len(family) > 2 and 0.2 < area / (span.width * span.height) < 8:
+        return True
+    run = images[len(images) // 2 :][:SAMPLED_TILES]
+    mosaics = find_mosaics(run, lambda sources: [sources], named=False)
+    return sum(len(mosaic.layers) for mosaic in mosaics) > SAMPLED_TILES / 2
 
 
 def grown(mosaic: Source, candidates: Sequence[Source]) -> Source:

@@ -1,6 +1,7 @@
 """Generated deliveries of each provider: their bands, masks, browse pictures and dates."""
 
 import json
+import shutil
 import zipfile
 
 import h5py
@@ -108,6 +109,7 @@ def test_a_file_for_each_band_is_one_scene(save, counts, tmp_path, form, bands, 
         save("item/" + form.format(band), planes[number % len(planes), None])
         for number, band in enumerate(f"{bands} {extras}".split())
     ]
+    Image.new("RGB", (8, 8)).save(files[0].with_name(f"{name}.jpg"))
     (scene,), skipped = discover([tmp_path / "item"])
     assert (scene.name, scene.bands, skipped) == (name, len(planes), [])
     assert shows(scene, planes[[0, 1, 2 % len(planes)]])
@@ -177,6 +179,15 @@ def test_each_planet_scene_has_its_own_mask_and_the_newer_form_counts(save, coun
     scenes = discover([tmp_path / "in"])[0]
     assert [scene.valid_fraction for scene in scenes] == [0.75, 0.5]
     assert describe(scenes[1].path) == scenes[1]
+
+
+def test_a_band_and_a_mask_that_come_later_join_their_scene(save, counts, new_project, tint):
+    project = new_project(features=tint)
+    codes = np.repeat(np.uint16([1, 21824]), 48)[None, :, None].repeat(128, 2)
+    for name in ("SR_B2", "SR_B3", "SR_B4", "QA_PIXEL"):
+        project.add(save(f"in/{LANDSAT}_{name}.TIF", codes if "QA" in name else counts(1)).parent)
+    (scene,) = project.scenes.values()
+    assert (scene.rgb_bands, scene.valid_fraction) == ((3, 2, 1), 0.5)
 
 
 def test_a_mask_among_the_bands_applies(save, counts):
@@ -267,6 +278,16 @@ def test_zarr_mbtiles_and_a_prj_give_a_position(save, ground, tmp_path, name):
     assert (scene, skipped, check_source(scene)) == (describe(path), [], "ok")
     assert scene.center_lonlat == pytest.approx((0.011029, 0.010943), abs=1e-5)
     assert (picture(scene).rgb == photo).all()
+
+
+@pytest.mark.parametrize("packing", ["zip", "tar"])
+def test_a_prj_in_an_archive(photo, tmp_path, packing):
+    (folder := tmp_path / "in").mkdir()
+    Image.fromarray(photo.transpose(1, 2, 0)).save(folder / "a.jpg")
+    (folder / "a.jgw").write_text("2\n0\n0\n-2\n499872\n96\n")
+    (folder / "a.prj").write_text(CRS.from_epsg(32633).to_wkt(version="WKT1_ESRI"))
+    scene = describe(shutil.make_archive(tmp_path / "download", packing, folder))
+    assert scene.center_lonlat == pytest.approx((15, 0), abs=1e-7)
 
 
 def test_a_zarr_array_for_each_band(counts, tmp_path):

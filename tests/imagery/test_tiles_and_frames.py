@@ -86,6 +86,28 @@ def test_unnamed_sar_tiles_do_not_join_grey_optical_ones(cut, ground, tmp_path):
     assert [(scene.kind, len(scene.tiles)) for scene in scenes] == [("optical", 2), ("sar", 2)]
 
 
+def test_a_few_strays_do_not_make_chips_of_tiles(cut, photo, tmp_path):
+    cut(photo, np.ndindex(3, 4))
+    cut(photo[:1], [(0, 0), (0, 2), (1, 1), (2, 0), (2, 2)], "in/sar_{}_{}.tif")
+    scenes = discover([tmp_path / "in"])[0]
+    assert [(scene.kind, len(scene.tiles)) for scene in scenes] == [("sar", 0)] * 5 + [
+        ("optical", 12)
+    ]
+
+
+def test_subfolders_of_the_same_ground_are_no_classes(cut, photo, tmp_path):
+    for name in ("before", "after"):
+        cut(photo, np.ndindex(3, 4), f"in/{name}/t_{{}}_{{}}.tif")
+    assert [scene.name for scene in discover([tmp_path / "in"])[0]] == ["after", "before"]
+
+
+def test_hundreds_of_tiles_in_any_order(cut, photo, tmp_path):
+    files = cut(photo, np.ndindex(15, 20), side=6, step=6)
+    for file, number in zip(files, np.random.default_rng(0).permutation(300), strict=True):
+        file.rename(file.with_stem(f"{number:x}"))
+    assert (picture(describe(tmp_path / "in")).rgb == photo[:, :90, :120]).all()
+
+
 def test_scattered_or_labelled_chips_stay_chips(cut, ground, tmp_path):
     image = (ground(3, 160, 160) * 255).astype("uint8")
     apart = [(2 * row, 2 * col) for row, col in np.ndindex(4, 4)]
@@ -119,6 +141,16 @@ def test_a_later_tile_joins_its_mosaic_and_moves_no_mark(cut, photo, new_project
     assert (scene.modality, scene.date, project.work.patches) == ("drone", "2020-02-02", patches)
 
 
+def test_a_deleted_tile_leaves_a_gap(cut, photo, new_project, tint):
+    first, *_ = files = cut(photo, np.ndindex(2, 2))
+    project = new_project(*files, features=tint, tile=32)
+    before = project.scene("in")
+    first.unlink()
+    assert not run(project.index()).problems
+    after = project.scene("in")
+    assert (after.georef, after.valid_fraction) == (before.georef, 0.75)
+
+
 def write_frames(folder, images, form="{:03}.png"):
     folder.mkdir(parents=True, exist_ok=True)
     for number, image in enumerate(images):
@@ -136,7 +168,12 @@ def frames(ground):
 
 @pytest.mark.parametrize(
     ("sar", "smooth", "form", "kinds"),
-    [(7, 1, "9{:02}.png", 8), (4, 4, "9{:02}.png", 4), (7, 2, "photo{}.png", 7)],
+    [
+        (7, 1, "9{:02}.png", 8),
+        (4, 4, "9{:02}.png", 4),
+        (7, 2, "photo{}.png", 7),
+        (7, 2, "{:06}.png", 7),
+    ],
 )
 def test_like_frames_get_one_kind_and_a_mixed_folder_stays_mixed(
     frames, tmp_path, sar, smooth, form, kinds
