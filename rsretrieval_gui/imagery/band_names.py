@@ -2,12 +2,16 @@
 
 import math
 import re
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple, TypeVar
 
 from rsretrieval_gui.imagery.sensors import MASKS, TABLE, words
+from rsretrieval_gui.imagery.sources import grouped
+
+T = TypeVar("T")
 
 POLARISATIONS = ("hh", "hv", "vh", "vv")
+INITIALS = {"r": "red", "g": "green", "b": "blue", "n": "nir"}
 
 
 def any_of(names: Iterable[str]) -> re.Pattern[str]:
@@ -15,20 +19,19 @@ def any_of(names: Iterable[str]) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{'|'.join(sorted(names, key=len, reverse=True))})\b")
 
 
-NUMBERED = re.compile(r"\b(?:sr |sur refl )?(?:b|band ?)0?(\d\d?a?)\b")
+NUMBERED = re.compile(r"\b(?:sr |sur refl )?(?:b|band ?)0?(\d\d?[an]?)\b")
 COMMON = any_of(TABLE.common_bands)
 POLARISED = re.compile(rf"\b(?:[iq] (?:[ie]w\d )?)?({'|'.join(POLARISATIONS)})\b")
+INITIAL = re.compile(rf"\b[{''.join(INITIALS)}]$")
 MASK = any_of(MASKS)
 EXTRAS = {*TABLE.any_sensor.extras, *(word for sensor in TABLE.sensors for word in sensor.extras)}
 EXTRA = any_of(EXTRAS)
 LETTERS = re.compile("[a-z]+")
 PART_WORDS = {
     LETTERS.findall(name)[0]
-    for name in (*TABLE.common_bands, *POLARISATIONS, *MASKS, *EXTRAS, "b", "band")
+    for name in (*TABLE.common_bands, *POLARISATIONS, *MASKS, *EXTRAS, *INITIALS, "band")
 }
-# What may differ between the files of one scene, besides the band: the resolution, the number of
-# a Sentinel-1 image, and the parts of Planet's names that its masks don't repeat.
-INCIDENTAL = re.compile(r" [126]0m\b|(?<=\d{6} \w{6}) 00\d\b| (dn|8b)\b")
+INCIDENTAL = re.compile(TABLE.any_sensor.incidental)
 
 
 class BandName(NamedTuple):
@@ -46,7 +49,10 @@ def may_name_part(text: str) -> bool:
 
 
 def find_band(text: str) -> BandName | None:
-    """The band that `text` names. Of several the last counts, since a place may be called Red."""
+    """The band that `text` names. Of several the last counts, since a place may be called Red.
+
+    Failing that, the text may end in a colour's initial.
+    """
     if not may_name_part(text):
         return None
     text = plain_words(text)
@@ -55,7 +61,29 @@ def find_band(text: str) -> BandName | None:
         for pattern, prefix in ((NUMBERED, "b"), (COMMON, ""), (POLARISED, ""))
         for match in pattern.finditer(text)
     ]
-    return split_at(*max(found, key=lambda pair: pair[0].end())) if found else None
+    if found:
+        return split_at(*max(found, key=lambda pair: pair[0].end()))
+    initial = not EXTRA.search(text) and INITIAL.search(text)  # TCI_R is part of a browse picture.
+    return split_at(initial, INITIALS[initial[0]]) if initial else None
+
+
+def image_bands(labels: Mapping[T, str]) -> list[T]:
+    """Of a product's labelled layers, those that are the bands of its image, in spectral order.
+
+    They are named alike but for the band. What is derived from them has longer names, as
+    Sigma0_VV_db and view_zenith_B2 have.
+    """
+    names = {layer: found for layer, label in labels.items() if (found := find_band(label))}
+
+    def other_words(layer: T) -> tuple[str, str]:
+        return names[layer].before, names[layer].after
+
+    bands = min(
+        grouped(names, other_words),
+        key=lambda alike: (len(alike) < 2, len("".join(other_words(alike[0])))),
+        default=[],
+    )
+    return sorted(bands, key=lambda layer: spectral_order(names[layer].band))
 
 
 def find_mask(text: str) -> BandName | None:
@@ -85,6 +113,6 @@ def split_at(match: re.Match[str], band: str) -> BandName:
 
 def spectral_order(band: str) -> tuple[float, str]:
     """Sorts numbered bands by number, named ones by wavelength, and polarisations by name."""
-    if number := re.fullmatch(r"b(\d+)a?", band):
+    if number := re.fullmatch(r"b(\d+)\D?", band):
         return int(number[1]), band
     return TABLE.common_bands.get(band, math.inf), band

@@ -4,22 +4,24 @@ import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
-from rsretrieval_gui.imagery.band_names import POLARISATIONS, find_band
-from rsretrieval_gui.imagery.gdal import read_variable, reading
+from rsretrieval_gui.imagery.band_names import NUMBERED, POLARISATIONS, find_band
+from rsretrieval_gui.imagery.dates import time_step
+from rsretrieval_gui.imagery.gdal import Dataset, read_variable, reading
 from rsretrieval_gui.imagery.missing import Missing, Values
 from rsretrieval_gui.imagery.raster import Raster
 from rsretrieval_gui.imagery.scene import Bands
-from rsretrieval_gui.imagery.sensors import TABLE, Sensor, mentions, sensors_named
+from rsretrieval_gui.imagery.sensors import TABLE, Sensor, mentions, sensors_named, words
 
 COLOURS = ("red", "green", "blue")
-INITIALS = {"r": "red", "g": "green", "b": "blue", "n": "nir"}
 TOLERANCE = {"red": 40, "green": 40, "blue": 40, "nir": 60}
 """How many nanometres a band may lie from the typical wavelength of the role that it plays."""
 WAVELENGTH_TAG = re.compile(r"wavelengths?(_value|_um)?$", re.IGNORECASE)
+BAND_AXIS = re.compile(r"(?:NETCDF_)?DIM_(bands?|variable|pol\w*?)(?:_VALUE)?$", re.IGNORECASE)
 WAVELENGTH_TEXT = re.compile(r"(\d+\.?\d*) ?(nm|nanomet|micromet)", re.IGNORECASE)
 
 USUAL_BANDS: dict[int, Bands] = {
@@ -48,15 +50,25 @@ def band_labels(raster: Raster) -> list[str]:
             dataset = raster.datasets[layer]
             tags = dataset.tags(band)
             stated = tags.get("POLARIZATION") or tags.get("POLARIMETRIC_INTERP")
-            # The name of a variable is the last part of its subdataset's.
-            own = re.split("[:/]", dataset.name)[-1] if len(raster.datasets) > 1 else ""
-            labels.append(stated or dataset.descriptions[band - 1] or own)
+            labels.append(stated or dataset.descriptions[band - 1] or _array_label(dataset, tags))
     return labels
 
 
+def bands_per_date(raster: Raster) -> int:
+    """How many of the bands are of the first date. That is all, unless there is a time axis."""
+    if raster.first.driver not in ("netCDF", "Zarr"):
+        return len(raster.bands)
+    with reading(raster.paths[0]):
+        steps = (time_step(raster.datasets[layer].tags(band)) for layer, band in raster.bands)
+        return len(list(next(groupby(steps))[1]))
+
+
 def stated_roles(raster: Raster, missing: Missing, clues: str) -> list[str]:
-    """For each band but alpha: its colour or polarisation where names or metadata tell, or ""."""
-    count = len(raster.bands) - (missing.mask == "alpha")
+    """The colour or polarisation of each band where names or metadata tell it, or else "".
+
+    An alpha band and the bands of later dates are left out.
+    """
+    count = bands_per_date(raster) - (missing.mask == "alpha")
     labels = band_labels(raster)[:count]
     names = [_band_name(label) for label in labels]
     if set(names) & set(POLARISATIONS):
@@ -64,9 +76,12 @@ def stated_roles(raster: Raster, missing: Missing, clues: str) -> list[str]:
     if count < 3:
         return [next((w for w in POLARISATIONS if count == 1 and w in clues.split()), "")] * count
 
-    sensors = sensors_named(clues)
+    sensors = sensors_named(words(clues, *labels))
     with reading(raster.paths[0]):
-        measured = [_declared_wavelength(raster, band, labels[band]) for band in range(count)]
+        measured = [
+            declared_wavelength(raster.datasets[layer], band, label)
+            for (layer, band), label in zip(raster.bands, labels, strict=False)
+        ]
         tagged = [colour.name for colour in raster.first.colorinterp]
     by_number = {} if _only_counted(labels, names, sensors) else _numbering(names, sensors)
     candidates = [
@@ -142,7 +157,18 @@ def _picture_bands(roles: list[str]) -> Bands | None:
 
 
 def _band_name(label: str) -> str:
-    return found.band if (found := find_band(label)) else INITIALS.get(label.lower(), "")
+    return found.band if (found := find_band(label)) else ""
+
+
+def _array_label(dataset: Dataset, tags: dict[str, str]) -> str:
+    """What a netCDF or Zarr band is called: by its place on an axis of bands, else by its array."""
+    for key, place in tags.items():
+        if axis := BAND_AXIS.match(key):
+            unit = tags.get(f"DIM_{axis[1]}_UNIT") or dataset.tags().get(f"{axis[1]}#units", "")
+            return f"{place} {unit}"
+    # The name of an array is the last part of its subdataset's.
+    array = re.split("[:/]", dataset.name)[-1] if '":' in dataset.name else ""
+    return tags.get("NETCDF_VARNAME", array)
 
 
 def _roles(wavelengths: Wavelengths) -> list[str]:
@@ -155,9 +181,8 @@ def _roles(wavelengths: Wavelengths) -> list[str]:
     return roles
 
 
-def _declared_wavelength(raster: Raster, index: int, label: str) -> float:
-    layer, band = raster.bands[index]
-    dataset = raster.datasets[layer]
+def declared_wavelength(dataset: Dataset, band: int, label: str) -> float:
+    """In nanometres, from a band's tags or else from its label. NaN if neither has one."""
     tags = dataset.tags(band) | dataset.tags(band, ns="IMAGERY")
     texts = [text for key, text in tags.items() if WAVELENGTH_TAG.search(key)]
     for text in (*texts, *(number for number, _ in WAVELENGTH_TEXT.findall(label))):
@@ -167,7 +192,10 @@ def _declared_wavelength(raster: Raster, index: int, label: str) -> float:
 
 
 def _only_counted(labels: list[str], names: list[str], sensors: list[Sensor]) -> bool:
-    """Whether the bands are called 1, 2, 3 for their places, as many programs call any bands."""
+    """Whether the names only number the bands in the file, as Band_1, Band_2 and Band_3 do.
+
+    A sensor's own are spelt B01, or, where a sensor is named, B1.
+    """
     counted = names == [f"b{number}" for number in range(1, len(names) + 1)]
     if any(sensor.bands for sensor in sensors):
         return counted and bool(re.fullmatch(r"b1|band.?1", labels[0].replace("Band", "band")))
@@ -175,11 +203,15 @@ def _only_counted(labels: list[str], names: list[str], sensors: list[Sensor]) ->
 
 
 def _numbering(names: list[str], sensors: list[Sensor]) -> dict[str, int]:
-    """The wavelengths of the sensor that is named, or else of the one whose bands these are."""
+    """The wavelength of each numbered band, for the sensor that is named.
+
+    With none named, it is the first sensor that has exactly these bands, or else the first for
+    which they include red, green and blue.
+    """
     for sensor in sensors:
         if sensor.bands:
             return sensor.bands
-    numbered = {name for name in names if re.fullmatch(r"b\d+a?", name)}
+    numbered = {name for name in names if NUMBERED.fullmatch(name)}
     known = [sensor.bands for sensor in TABLE.sensors]
     exact = [bands for bands in known if bands.keys() == numbered]
     coloured = [

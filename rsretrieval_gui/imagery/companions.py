@@ -14,7 +14,7 @@ from rsretrieval_gui.imagery.band_names import (
 from rsretrieval_gui.imagery.sensors import MASKS, TABLE, named_kind, sensors_named, words
 from rsretrieval_gui.imagery.sources import Source, folder_of, stem_of
 
-PRODUCT_ID_LENGTH = 20
+PRODUCT_ID_LENGTH = 16
 """Names that share so many characters are of one delivery, and not just of one place."""
 
 
@@ -81,11 +81,13 @@ def _accompanies(role: BandName, owner: Source, owners_role: BandName | None) ->
         return False
     if role.band in MASKS:  # What follows the mask's name may be a date.
         return (exact or bool(role.before)) and set(role.after.split()) <= set(clues.split())
-    if owners_role and len(owners_role.before) <= len(role.before):
-        return False
+    if role.band in TABLE.any_sensor.extras and not (role.before or role.after or owners_role):
+        return True  # A bare preview.jpg goes with any image in its folder.
     if not (role.before or owner.layers[1:]):  # B1 and B9 may be tiles of a lettered grid.
         return False
     sensors = sensors_named(clues) if role.before else TABLE.sensors
-    listed = role.band in TABLE.any_sensor.extras or any(role.band in s.extras for s in sensors)
+    extras = {*TABLE.any_sensor.extras, *(word for sensor in sensors for word in sensor.extras)}
+    if owners_role and owners_role.band in extras and len(owners_role.before) <= len(role.before):
+        return False  # One extra is not another's.
     shared = len(role.before) + len(role.after) * name.endswith(role.after)
-    return listed and (exact or shared >= PRODUCT_ID_LENGTH)
+    return role.band in extras and (exact or shared >= PRODUCT_ID_LENGTH)

@@ -1,13 +1,16 @@
 """Choosing the image among the arrays of a netCDF, HDF5 or Zarr container."""
 
+import math
 import re
 from contextlib import closing, suppress
 from typing import NamedTuple
 
 from rsretrieval_gui.core.errors import RetrievalError
-from rsretrieval_gui.imagery.band_names import find_band, find_mask, spectral_order
+from rsretrieval_gui.imagery.band_names import find_mask, image_bands
+from rsretrieval_gui.imagery.bands import declared_wavelength
 from rsretrieval_gui.imagery.gdal import open_dataset, reading, subdatasets
 from rsretrieval_gui.imagery.raster import Part
+from rsretrieval_gui.imagery.sources import grouped, name_pattern
 
 NOT_IMAGERY = re.compile("lat(itude)?|lon(gitude)?|glt_[xy]|.*(mask|flags?|_bnds)", re.IGNORECASE)
 
@@ -20,6 +23,8 @@ class Array(NamedTuple):
     steps: int
     """How many planes it has: its bands, or its dates."""
     is_complex: bool
+    wavelength: float
+    """In nanometres, or NaN."""
 
     @property
     def rank(self) -> tuple[bool, bool, int, int]:
@@ -40,8 +45,7 @@ def choose_part(path: str) -> tuple[Part, tuple[str, ...]]:
         raise RetrievalError(f"Could not open {path}: it holds no image.")
     main = max(arrays, key=lambda array: array.rank)
     if len(bands := _bands(main, arrays)) > 1:
-        dates = f"The file holds {bands[0].steps} dates. The first is shown."
-        return tuple(band.part for band in bands), (dates,) if bands[0].steps > 1 else ()
+        return tuple(band.part for band in bands), ()
     note = f"The file holds {len(arrays)} arrays. The main image, {main.label}, is the one used."
     return main.part, (note,)
 
@@ -52,20 +56,24 @@ def _array(path: str, part: int, name: str) -> Array | None:
         is_complex = any("complex" in dtype for dtype in dataset.dtypes)
         group = name.removesuffix(label)
         if dataset.count:
-            return Array(part, group, label, dataset.shape, dataset.count, is_complex)
+            wavelength = declared_wavelength(dataset, 1, label)
+            return Array(part, group, label, dataset.shape, dataset.count, is_complex, wavelength)
     return None
 
 
 def _bands(main: Array, arrays: list[Array]) -> list[Array]:
-    """The arrays of the main one's size that are named as bands of one image, then their mask."""
+    """The arrays of the main one's size that are the bands of one image, then their mask."""
     alike = [a for a in arrays if (a.group, a.shape) == (main.group, main.shape)]
-    names = {array: found for array in alike if (found := find_band(array.label))}
+    bands = image_bands({array: array.label for array in alike}) or _measured_bands(alike)
     # GDAL writes any bands as Band1, Band2 and so on, which says nothing of what they show.
-    if not names or any(array.label == "Band1" for array in names):
+    if len(bands) < 2 or bands[0].label == "Band1":
         return []
-    first = names[max(names, key=lambda array: array.rank)]
-    bands = [
-        a for a, name in names.items() if (name.before, name.after) == (first.before, first.after)
-    ]
-    bands.sort(key=lambda array: spectral_order(names[array].band))
-    return bands + [array for array in alike if find_mask(array.label)][:1] if bands[1:] else []
+    return bands + [array for array in alike if find_mask(array.label)][:1]
+
+
+def _measured_bands(arrays: list[Array]) -> list[Array]:
+    """The largest set of like-named arrays that declare a wavelength, such as rhos_492."""
+    measured = [array for array in arrays if math.isfinite(array.wavelength)]
+    alike = grouped(measured, lambda array: name_pattern(array.label))
+    largest = max(alike, key=len, default=[])
+    return sorted(largest, key=lambda array: array.wavelength)

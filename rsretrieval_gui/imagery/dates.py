@@ -14,6 +14,7 @@ TAKEN = re.compile(
     re.IGNORECASE,
 )
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+TIME_AXIS = re.compile(r"(NETCDF_)?DIM_(t|date|\w*time)(_INDEX)?", re.IGNORECASE)
 TIME_UNITS = re.compile(
     r"((?:day|hour|minute|second|millisecond)s) since "
     r"(\d{4})-(\d\d?)-(\d\d?)(?:[ T](\d\d?):(\d\d))?"
@@ -30,6 +31,11 @@ def find_date(tags: dict[str, str], name: str) -> str | None:
                 with suppress(ValueError):
                     return _day(match.groupdict()).isoformat()
     return None
+
+
+def time_step(tags: dict[str, str]) -> str | None:
+    """Where a band with these tags lies on a netCDF or Zarr time axis, if there is one."""
+    return next((step for key, step in tags.items() if TIME_AXIS.fullmatch(key)), None)
 
 
 def checked_date(text: str) -> str:

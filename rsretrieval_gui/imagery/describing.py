@@ -4,6 +4,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
+from rsretrieval_gui.imagery.bands import bands_per_date
 from rsretrieval_gui.imagery.containers import choose_part
 from rsretrieval_gui.imagery.dates import find_date
 from rsretrieval_gui.imagery.gdal import files_of, open_dataset, reading, refusing_damaged_jpeg
@@ -47,6 +48,8 @@ def _describe(source: Source, chosen: Choices) -> Description:
             files = [file for dataset in raster.datasets for file in files_of(dataset)]
         name = source.name if is_url(path) else f"{source.name} {stem_of(first)}"
         sample = sample_raster(raster, name, chosen.rgb_bands, SAMPLE_SIDE, collar=True)
+        if (dates := sample.band_count // bands_per_date(raster)) > 1:
+            notes += (f"The file holds {dates} dates. The first is shown.",)
     if source.tiles:
         georef = placed_in_mosaic(georef, source.tiles)
     kind, rgb_bands, scaling = decide(sample, path, chosen.kind, chosen.rgb_bands)

@@ -4,7 +4,7 @@ import math
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -35,6 +35,7 @@ from rsretrieval_gui.imagery.sources import (
     folder_of,
     grouped,
     is_chip_file,
+    is_header,
     is_sidecar,
 )
 from rsretrieval_gui.imagery.tiles import find_mosaics, may_be_tiles
@@ -56,6 +57,8 @@ def describe(
             sources = _with_mosaics(path, sources, chips)
             if chips and not any(source.tiles for source in sources):
                 return describe_chips(path, contents, chips, chosen).scene
+        if contents and len(sources) == 1 and ARCHIVE.search(sources[0].path):
+            return describe(sources[0].path, kind=kind, rgb_bands=rgb_bands)
         return describe_source(sole_source(path, sources), chosen).scene
 
 
@@ -74,15 +77,12 @@ def sole_source(path: str, sources: list[Source]) -> Source:
 
 def discover(paths: Iterable[str | Path]) -> tuple[list[Scene], list[str]]:
     """Every scene in these files and folders, and a message for each thing that was skipped."""
-    # Selecting all the files of a folder brings its sidecars along. They come last, and quietly.
     dropped = sorted(dict.fromkeys(map(_absolute, paths)), key=is_sidecar)
     search = _Search([path for path in dropped if not is_url(path) and Path(path).is_file()])
     for path in dropped:
-        beside = (Path(scene.path).parent == Path(path).parent for scene in search.scenes.values())
-        quiet = is_sidecar(path) and Path(path).exists() and (any(beside) or search.has_tiles)
-        failures = suppress(RetrievalError, OSError) if quiet else search.reporting(path)
-        with failures, trying_access(path) as public:
-            search.visit(public)
+        with search.reporting(path), trying_access(path) as public:
+            if not search.came_along(public):
+                search.visit(public)
     search.settle_kinds()
     return list(search.scenes.values()), search.skipped
 
@@ -103,7 +103,6 @@ class _Search:
             sources = map(self._locator.source_of, images)
             mosaics = find_mosaics(sources, tiles_by_kind, named=True)
             self._mosaics = {file: mosaic for mosaic in mosaics for file in mosaic.layers}
-        self.has_tiles = bool(self._mosaics)
 
     @contextmanager
     def reporting(self, path: str) -> Iterator[None]:
@@ -112,6 +111,12 @@ class _Search:
                 yield
         except RetrievalError as error:
             self.skipped.append(str(error))
+
+    def came_along(self, path: str) -> bool:
+        """Whether `path` is a sidecar that stands for no scene, and was selected with imagery."""
+        if not (self.scenes and is_sidecar(path) and Path(path).is_file()):
+            return False
+        return not is_header(Path(path).name) and self._locator.source_of(path).layers == (path,)
 
     def visit(self, path: str) -> None:
         if path in self._seen:

@@ -14,7 +14,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from rsretrieval_gui.core.errors import RetrievalError
-from rsretrieval_gui.imagery.paths import exists, is_url, on_disk, read_bytes
+from rsretrieval_gui.imagery.paths import ARCHIVE, exists, is_url, on_disk, read_bytes
 from rsretrieval_gui.imagery.urls import access_advice, full_url, without_secrets
 
 Dataset = Any
@@ -185,7 +185,7 @@ def _gdal_name(path: str) -> str:
     if is_url(path):
         return f"/vsicurl/{full_url(path)}"
     archive = on_disk(path)
-    if archive == Path(path):
+    if archive == Path(path) and not (ARCHIVE.search(path) and archive.is_file()):
         return path
     system = "zip" if archive.suffix.lower() == ".zip" else "tar"
     return f"/vsi{system}/{Path(path).as_posix()}"

@@ -132,9 +132,10 @@ def crs_of(dataset: Dataset) -> Any:
     if dataset.crs or dataset.transform.is_identity or not dataset.files:
         return dataset.crs
     file, wkt = Path(files_of(dataset)[0]), None
-    with suppress(OSError, ElementTree.ParseError, ValueError):
+    with suppress(OSError, KeyError, ElementTree.ParseError, ValueError):
         if dataset.driver == "Zarr":
-            wkt = ElementTree.parse(file.parents[1] / "pam.aux.xml").findtext(".//SRS")
+            sidecar = read_bytes(str(file.parents[1] / "pam.aux.xml"))
+            wkt = ElementTree.fromstring(sidecar).findtext(".//SRS")
         elif prj := next(
             filter(exists, (str(file.with_suffix(s)) for s in (".prj", ".PRJ"))), None
         ):

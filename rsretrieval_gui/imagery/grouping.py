@@ -11,6 +11,7 @@ from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.imagery.band_names import (
     POLARISATIONS,
     find_band,
+    image_bands,
     plain_words,
     spectral_order,
 )
@@ -89,9 +90,7 @@ def _snap_products(files: list[str]) -> list[Source]:
         data = f"{header.removesuffix('.dim')}.data"
         held = frozenset(file for file in files if file.startswith(data + os.sep))
         images = sorted(f for f in held if f.endswith(".img") and folder_of(f) == data)
-        named = {file: found.band for file in images if (found := find_band(stem_of(file)))}
-        layers = sorted(named, key=lambda file: spectral_order(named[file])) or images
-        if layers:
+        if layers := image_bands({file: stem_of(file) for file in images}) or images:
             members = held | {header}
             products.append(Source(header, stem_of(header), tuple(layers), members=members))
     return products

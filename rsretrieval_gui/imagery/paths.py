@@ -103,21 +103,22 @@ def exists(path: str) -> bool:
 
 
 def read_bytes(path: str) -> bytes:
-    """The content of a file that exists, on disk or in an archive."""
+    """The content of a file on disk or in an archive. Raises `KeyError` if the archive lacks it."""
     if (archive := on_disk(path)) == Path(path):
         return archive.read_bytes()
     if archive.suffix.lower() == ".zip":
         with zipfile.ZipFile(archive) as zipped:
-            return zipped.read(
-                next(n for n in zipped.namelist() if archive / n.lstrip("/") == Path(path))
-            )
+            return zipped.read({archive / n.lstrip("/"): n for n in zipped.namelist()}[Path(path)])
     with tarfile.open(archive) as tar:
-        stream = tar.extractfile(next(m for m in tar if archive / m.name.lstrip("/") == Path(path)))
+        stream = tar.extractfile({archive / m.name.lstrip("/"): m for m in tar}[Path(path)])
         return stream.read() if stream else b""
 
 
 def members(archive: Path) -> list[str]:
-    """The full paths of the files in an archive, less hidden ones and any that lead out of it."""
+    """The full paths of the files in an archive, less hidden ones and any that lead out of it.
+
+    A Zarr store is listed as one file, which may be the archive itself.
+    """
     return _members(archive, archive.stat().st_mtime_ns)
 
 
@@ -132,5 +133,7 @@ def _members(archive: Path, _modified: int) -> list[str]:
                 names = [entry.name for entry in tar if entry.isfile()]
     except (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError) as error:
         raise RetrievalError(f"Could not open {archive}: it is damaged or cut short.") from error
-    inside = (Path(name.lstrip("/")) for name in names)
-    return sorted(str(archive / p) for p in inside if not any(map(JUNK.match, p.parts)))
+    inside = [Path(name.lstrip("/")) for name in names]
+    if stores := {file.parent for file in inside if file.name in ZARR_MARKS}:
+        inside = [next((p for p in reversed(f.parents) if p in stores), f) for f in inside]
+    return sorted({str(archive / p) for p in inside if not any(map(JUNK.match, p.parts))})

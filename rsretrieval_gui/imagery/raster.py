@@ -48,6 +48,8 @@ class Raster:
             (layer, band) for layer, dataset in enumerate(self.datasets) for band in dataset.indexes
         ]
         """For each band of the scene: its dataset, and its number in that dataset."""
+        if isinstance(part, tuple):  # The planes of these arrays are dates. Each stays together.
+            self.bands.sort(key=lambda place: place[1])
         self.box = Box(0, 0, self.first.width, self.first.height)
         self.dtype: str = self.first.dtypes[0]
 

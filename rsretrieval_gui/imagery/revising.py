@@ -90,7 +90,8 @@ def _bands_were_misread(old: Scene, guess: Description) -> bool:
         by_count.add((1, 2, 4) if old.kind == "sar" else USUAL_BANDS.get(count, COASTAL_FIRST))
     if old.rgb_bands not in by_count:
         return False
-    if (new.kind, new.bands) != (old.kind, old.bands) or count >= SPECTROMETER_BANDS:
+    has_dates = len(sample.roles) < count
+    if (new.kind, new.bands) != (old.kind, old.bands) or count >= SPECTROMETER_BANDS or has_dates:
         return True
     if new.kind == "sar":
         return count == 3 if any(sample.roles) else count == 2

@@ -64,7 +64,7 @@ class RasterSample(NamedTuple):
 
     @property
     def own_values(self) -> Values:
-        """`values` without an alpha band."""
+        """`values` without an alpha band or later dates."""
         return self.values[: len(self.roles)]
 
     @property
@@ -157,7 +157,7 @@ def decide(
     channels = []
     for band in bands:
         values = magnitude(sample.values, sample.bands, band, iq).astype(float)
-        role = [*roles, ""][band - 1]
+        role = roles[(band - 1) % len(roles)]  # Later dates have the same bands as the first.
         evidence = values if values.size else np.ones(1)
         channels.append(radiometry.Channel(evidence, role, *sample.calibration[band - 1]))
     if kind == "sar":

@@ -64,6 +64,8 @@ class AnySensor(Struct, frozen=True, forbid_unknown_fields=True):
     """Conventions that are not one sensor's."""
 
     extras: tuple[str, ...]
+    incidental: str
+    """An expression for the words that may differ between the files of one scene."""
     sidecars: str
     """A verbose expression for the end of the path of a file that holds no scene's pixels."""
     dates: tuple[str, ...]

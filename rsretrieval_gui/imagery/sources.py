@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 CHIP_SUFFIXES = (*pictures.SUFFIXES, ".tif", ".tiff", ".jp2")
 BAND_SUFFIXES = (".tif", ".tiff", ".jp2", ".img", ".nc")
-TEXT = (".txt", ".md", ".csv", ".json", ".geojson", ".html", ".pdf", ".yaml", ".yml")
+TEXT = tuple(".txt .md .log .csv .json .geojson .kml .kmz .html .pdf .yaml .yml".split())  # noqa: SIM905
 SIDECAR = re.compile(f"(?:{TABLE.any_sensor.sidecars})$", re.IGNORECASE | re.VERBOSE)
 HEADERS = [re.compile(name, re.IGNORECASE) for sensor in TABLE.sensors for name in sensor.headers]
 """Best first: a Sentinel-2 product has a manifest too."""

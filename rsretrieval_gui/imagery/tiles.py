@@ -34,6 +34,8 @@ MANY_NAMED = 4
 """Fewer files than this that the user names are whole scenes, unless their names say otherwise."""
 LARGE_SIDE = 2048
 SAMPLED_TILES = 32
+PIXEL_TOLERANCE = 2e-5
+"""Pixels whose sizes differ by this share drift apart by one in 50,000."""
 
 
 class Tile(NamedTuple):
@@ -42,7 +44,13 @@ class Tile(NamedTuple):
     source: Source
     header: Header
     family: Hashable
-    """Equal for the tiles of one image: its map, pixel size, bands, kind and time."""
+    """Equal for the tiles of one image: its map, bands, kind and time."""
+
+    def fits(self, other: "Tile") -> bool:
+        """Whether they are of one family and have the same pixels, but for rounded corners."""
+        own, others = (np.take(tile.header.grid, (0, 1, 3, 4)) for tile in (self, other))
+        alike = np.abs(own - others).max() <= PIXEL_TOLERANCE * np.abs(own).max()
+        return self.family == other.family and bool(alike)
 
     def box_beside(self, anchor: "Tile", box: Box) -> Box:
         """Its place, to the nearest pixel, in a mosaic in which `anchor` fills `box`."""
@@ -57,15 +65,13 @@ def read_tile(source: Source) -> Tile | None:
     with suppress(RetrievalError, UnicodeError), reading(path), closing(open_dataset(path)) as data:
         header = Header.of(data)
         if header.grid:
-            a, b, _, d, e, _ = header.grid[:6]
-            pixel = tuple(f"{term + 0:.6g}" for term in (a, b, d, e))
             name, crs = source.name, crs_of(data)
             time = find_date(metadata_of(data), name), tuple(TIMESTAMP.findall(name))
             kind = named_kind(words(Path(path).parent.name, name))
             polarisations = tuple(word for word in words(name).split() if word in POLARISATIONS)
             masks = tuple(found.band for m in source.masks if (found := find_mask(stem_of(m))))
             content = header.layout, kind, polarisations, masks
-            return Tile(source, header, (crs and crs.to_wkt(), pixel, time, content))
+            return Tile(source, header, (crs and crs.to_wkt(), time, content))
     return None
 
 
@@ -81,7 +87,7 @@ def find_mosaics(
     """
     tiles = {s.path: tile for s in sources if s.is_plain_image and (tile := read_tile(s))}
     mosaics: list[Source] = []
-    for family in grouped(tiles.values(), lambda tile: tile.family):
+    for family in _families(tiles.values()):
         for coverage in _coverages(family) if family[1:] else ():
             for joined in _adjacent(coverage, named):
                 for alike in by_kind([tile.source for tile in joined]):
@@ -98,7 +104,7 @@ def may_be_tiles(images: Sequence[Source]) -> bool:
     tiles = [tile for image in spread(images, SAMPLED_TILES) if (tile := read_tile(image))]
     if not tiles or len(images) <= 8 * SAMPLED_TILES:
         return bool(tiles)
-    family = max(grouped(tiles, lambda tile: tile.family), key=len)
+    family = max(_families(tiles), key=len)
     boxes = _boxes(family)
     span = extent(boxes)
     area = sum(box.width * box.height for box in boxes) * len(images) / len(tiles)
@@ -122,7 +128,7 @@ def grown(mosaic: Source, candidates: Sequence[Source]) -> Source:
     waiting = [
         (tile, box)
         for tile in filter(None, map(read_tile, candidates))
-        if tile.family == anchor.family and min(box := tile.box_beside(anchor, boxes[0])) >= 0
+        if tile.fits(anchor) and min(box := tile.box_beside(anchor, boxes[0])) >= 0
     ]
     every = boxes + [box for _, box in waiting]
     pairs, _, repeated = _contacts(every)
@@ -146,6 +152,18 @@ def placed_again(mosaic: Source) -> Source:
         if not (tile and tiles[0]) or tile.box_beside(tiles[0], mosaic.tiles[0]) != box:
             raise RetrievalError(f"{file} is damaged, or no longer fits its place among the tiles.")
     return mosaic
+
+
+def _families(tiles: Iterable[Tile]) -> list[list[Tile]]:
+    """The sets of tiles that fit each other, each in the order of their paths."""
+    families: list[list[Tile]] = []
+    for alike in grouped(tiles, lambda tile: tile.family):
+        for tile in sorted(alike, key=lambda tile: tile.header.grid.determinant):
+            if families and tile.fits(families[-1][0]):
+                families[-1].append(tile)
+            else:
+                families.append([tile])
+    return [sorted(family, key=lambda tile: tile.source.path) for family in families]
 
 
 def _boxes(tiles: Sequence[Tile]) -> list[Box]:

@@ -203,6 +203,7 @@ def test_bands_are_found_by_name_or_wavelength(save, ground):
         ("S1A_20230809T020729.tif", "2023-08-09"),
         ("19DEC31235959-P1BS.tif", "2019-12-31"),
         ("tile_20211399_2020010199.tif", None),
+        ("tile_500000_2020250.tif", None),
     ],
 )
 def test_the_date_in_a_name(save, photo, name, date):

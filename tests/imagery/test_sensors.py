@@ -60,6 +60,10 @@ def counts(ground):
         ("sentinel2", "b1 b2 b3", (1, 2, 3)),
         ("a", "Band_1 Band_2 Band_3", (1, 2, 3)),
         ("a", "angle VH VV", (3, 2, 3)),
+        ("a", "SR_B1 SR_B2 SR_B3 SR_B4 SR_B5 ST_B6 SR_B7", (3, 2, 1)),
+        ("a", "B1 B2 B3 B4 B5 B6_VCID_1 B6_VCID_2 B7 B8", (3, 2, 1)),
+        ("a", "B2 B3 B4 TCI_R TCI_G TCI_B", (3, 2, 1)),
+        ("a", "B01 B02 B3N", (3, 2, 1)),
     ],
 )
 def test_named_bands_in_any_order(save, counts, file, names, bands):
@@ -77,6 +81,7 @@ def test_named_bands_in_any_order(save, counts, file, names, bands):
         ("23MAY13183609-M2AS-0540_01_P001", 8, (5, 3, 2)),
         ("IMG_SPOT6_MS_202305131836090_ORT_1234567101_R1C1", 4, (1, 2, 3)),
         ("IMG_PNEO3_202305131836090_MS-FS_ORT_PWOI_1", 6, (1, 2, 3)),
+        ("GF6_WFV_E113.2_N23.1_20230513_L1A1120318562-1", 8, (3, 2, 1)),
         ("m_3411861_se_11_060_20230513", 4, (1, 2, 3)),
         ("MOD09GA.A2023133.h08v05.061", 7, (1, 4, 3)),
         (f"{ENMAP}-SPECTRAL_IMAGE", 224, (46, 29, 14)),
@@ -215,7 +220,8 @@ def test_snap_products_and_sentinel_1_measurements(save, ground, tmp_path):
         band = save(f"x.data/Sigma0_{name}.img", plane[None], driver="ENVI")
         stem = f"s1a-iw-grd-{name.lower()}-20230513t015001-20230513t015026-048512-05d5c1"
         save(f"m/{stem}-00{number}.tiff", plane[None])
-    save("x.data/elevation.img", power[:1], driver="ENVI")
+    for derived in ("elevation", "Sigma0_VH_db", "Sigma0_VV_db"):
+        save(f"x.data/{derived}.img", np.log10(power[:1]), driver="ENVI")
     unnamed = save("subset_Orb_Cal_TC_sar.tif", power[::-1])
     for path in (tmp_path / "x.dim", band, band.parent, tmp_path / "m", unnamed):
         scene = describe(path)
@@ -251,6 +257,41 @@ def test_netcdf_variables_are_bands_on_their_latitudes_and_dates(counts, tmp_pat
     assert (scene.rgb_bands, scene.date, scene.valid_fraction) == ((3, 2, 1), "2023-05-13", 0.75)
     assert scene.center_lonlat == pytest.approx((10, 50), abs=1e-6)
     assert shows(scene, planes)
+
+
+@pytest.mark.parametrize(("names", "kind"), [("B04 B03 B02", "optical"), ("VV", "sar")])
+def test_later_dates_are_not_shown_as_colours(ground, tmp_path, names, kind):
+    cube = np.array([ground(len(names.split()), seed=day) for day in range(3)], "float32") / 4
+    axes = {
+        "time": ([132, 140, 150], "days since 2023-01-01"),
+        "lat": (50 - np.arange(96) / 1000, "degrees_north"),
+        "lon": (10 + np.arange(128) / 1000, "degrees_east"),
+    }
+    variables = dict(zip(names.split(), cube.swapaxes(0, 1), strict=True))
+    scene = describe(write_netcdf(tmp_path / "cube.nc", variables, axes))
+    assert (scene.kind, scene.date) == (kind, "2023-05-13")
+    assert scene.notes == ("The file holds 3 dates. The first is shown.",)
+    assert shows(scene, np.resize(cube[0] if kind == "optical" else np.log(cube[0]), (3, 96, 128)))
+
+
+def test_netcdf_wavelengths_on_an_axis_or_on_each_variable(counts, tmp_path):
+    planes, wavelengths = counts(3), [490, 560, 665]
+    axes = {"y": (-np.arange(96), "m"), "x": (np.arange(128), "m")}
+    cube = write_netcdf(tmp_path / "a.nc", {"rho": planes}, {"band": (wavelengths, "nm")} | axes)
+    variables = {f"rhos_{nm}": plane for nm, plane in zip(wavelengths, planes, strict=True)}
+    with h5py.File(loose := write_netcdf(tmp_path / "b.nc", variables, axes), "r+") as file:
+        for nm in wavelengths:
+            file[f"rhos_{nm}"].attrs["wavelength"] = nm
+    assert describe(cube).rgb_bands == describe(loose).rgb_bands == (3, 2, 1)
+
+
+@pytest.mark.parametrize(("root", "base"), [("a.zarr", "."), (".", "a.zarr")])
+def test_a_zipped_zarr_store_in_a_folder(save, photo, tmp_path, root, base):
+    unpacked = describe(save("a.zarr", photo, driver="Zarr"))
+    shutil.make_archive(tmp_path / "download/a", "zip", tmp_path / root, base)
+    for scene in (describe(tmp_path / "download"), *discover([tmp_path / "download"])[0]):
+        assert scene.center_lonlat == unpacked.center_lonlat
+        assert (picture(scene).rgb == photo).all()
 
 
 def test_emit_lists_its_wavelengths(counts, tmp_path):
@@ -319,6 +360,10 @@ def test_bands_in_a_zip(save, counts, tmp_path):
         "HLS.S30.T11SMT.2023133T183609",
         "LC80410362023133LGN00",
         "Sigma0_13May2023",
+        "A2023133.h08v05",
+        "site_DOY2023133",
+        "site_2023_doy133",
+        "site_2023133",
         "a_202305131836",
     ],
 )
@@ -340,3 +385,35 @@ def test_a_padded_jpeg_opens_and_a_cut_one_does_not(photo, tmp_path, progressive
         path.write_bytes(content)
         with pytest.raises(RetrievalError, match="cut short"):
             describe(path)
+
+
+@pytest.mark.parametrize(
+    ("form", "bands", "others"),
+    [
+        ("K3A_20230513183609_L1G_{}.tif", "R G B", "K3A_20230513183609_L1G_br.jpg"),
+        ("po_12345_{}_0000000.tif", "red grn blu", "preview.jpg"),
+        ("CBERS_4_MUX_20230513_156_109_L4_BAND{}.tif", "7 6 5", ""),
+        ("S_L2A_FRE_{}.tif", "B4 B3 B2", "MASKS/S_L2A_CLM_R1.tif S_L2A_QKL_ALL.jpg"),
+        (LANDSAT + "_SR_{}.TIF", "B4 B3 B2", f"{LANDSAT}_thumb_large.jpeg {LANDSAT}_SR_stac.json"),
+        ("download.{}.tif", "VV VH", "download.angle.tif"),
+        ("N34W118_20_sl_{}_F02DAR.tif", "HH HV", "N34W118_20_linci_F02DAR.tif"),
+        (OPERA + "_{}.tif", "VV VH", f"{OPERA}.h5 {OPERA}.iso.xml"),
+        ("{}.tif", "ortho", "ortho_cloud_mask.tif ortho_ql.jpg quicklook.jpg"),
+        ("{}_quad.tif", "350-1229", "350-1229_ortho_udm2.tif 350-1229_provenance_raster.tif"),
+        ("10300100E1234500-{}.tif", "ms", "10300100E1234500-clouds.tif"),
+        ("IMG_PNEO3_MS-FS_ORT_1_{}_R1C1.TIF", "RGB", "IMG_PNEO3_MS-FS_ORT_1_NED_R1C1.TIF"),
+        ("23MAY13183609-M2AS-{}.TIF", "P001", "23MAY13183609-M2AS-P001-BROWSE.JPG"),
+    ],
+)
+def test_a_delivery_is_one_scene_by_its_folder_or_all_its_files(
+    save, counts, photo, tmp_path, form, bands, others
+):
+    names = bands.split()
+    planes = counts(len(names))
+    files = [save(form.format(n), plane[None]) for n, plane in zip(names, planes, strict=True)]
+    for name in others.split():
+        files.append(save(name, photo[:1] * 0))
+    for dropped in ([tmp_path], files):
+        (scene,), skipped = discover(dropped)
+        assert (scene.bands, scene.dtype, skipped) == (len(names), "uint16", [])
+        assert len(names) < 3 or shows(scene, planes)

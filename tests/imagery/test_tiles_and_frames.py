@@ -244,3 +244,13 @@ def test_many_landsat_scenes_fit_in_the_handles_of_macos(save, photo):
         path = save(f"LC08_L1TP_016037_20200813_20200919_02_T1_B{band}.TIF", photo[:1])
     done = subprocess.run([sys.executable, "-c", FEW_HANDLES, path], capture_output=True, text=True)
     assert "open no more files" in done.stdout, done.stderr
+
+
+def test_tiles_whose_corners_were_rounded_are_one_image(save, photo, tmp_path):
+    for number in range(4):
+        west, east = (round(10 + 32 * edge * 8.98315e-5, 8) for edge in (number, number + 1))
+        grid = Affine((east - west) / 32, 0, west, 0, -8.98315e-5, 50)
+        tile = photo[..., 32 * number : 32 * number + 32]
+        save(f"{number}.tif", tile, crs="EPSG:4326", transform=grid)
+    (scene,), _ = discover([tmp_path])
+    assert (scene.width, scene.height) == (128, 96)
