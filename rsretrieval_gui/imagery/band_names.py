@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, TypeVar
 
-from rsretrieval_gui.imagery.sensors import MASKS, TABLE, words
+from rsretrieval_gui.imagery.sensors import MASKS, TABLE, extras_of, words
 from rsretrieval_gui.imagery.sources import grouped
 
 T = TypeVar("T")
@@ -24,7 +24,7 @@ COMMON = any_of(TABLE.common_bands)
 POLARISED = re.compile(rf"\b(?:[iq] (?:[ie]w\d )?)?({'|'.join(POLARISATIONS)})\b")
 INITIAL = re.compile(rf"\b[{''.join(INITIALS)}]$")
 MASK = any_of(MASKS)
-EXTRAS = {*TABLE.any_sensor.extras, *(word for sensor in TABLE.sensors for word in sensor.extras)}
+EXTRAS = extras_of(TABLE.sensors)
 EXTRA = any_of(EXTRAS)
 LETTERS = re.compile("[a-z]+")
 PART_WORDS = {

@@ -11,7 +11,15 @@ from rsretrieval_gui.imagery.band_names import (
     find_mask,
     plain_words,
 )
-from rsretrieval_gui.imagery.sensors import MASKS, TABLE, named_kind, sensors_named, words
+from rsretrieval_gui.imagery.headers import read_header
+from rsretrieval_gui.imagery.sensors import (
+    MASKS,
+    TABLE,
+    extras_of,
+    named_kind,
+    sensors_named,
+    words,
+)
 from rsretrieval_gui.imagery.sources import Source, folder_of, stem_of
 
 PRODUCT_ID_LENGTH = 16
@@ -41,7 +49,7 @@ def with_companions(sources: list[Source]) -> list[Source]:
     companions: dict[str, list[str]] = defaultdict(list)
     for file, role in roles.items():
         for owner in by_prefix[folder_of(file), role.before]:
-            if _accompanies(role, owner, roles.get(owner.path)):
+            if _is_named_after(role, owner, roles.get(owner.path)) and _fits(file, role, owner):
                 companions[owner.path].append(file)
 
     def accompanied(source: Source) -> Source:
@@ -72,8 +80,22 @@ def _browse_pictures(sources: list[Source]) -> Iterator[tuple[str, BandName]]:
             )
 
 
-def _accompanies(role: BandName, owner: Source, owners_role: BandName | None) -> bool:
-    """Whether a file is the mask or an extra of a scene whose name begins as its own does."""
+def _fits(file: str, role: BandName, owner: Source) -> bool:
+    """Whether a file's header bears out a sensor's word in its name, such as snow or SR.
+
+    Such a word may as well name another scene, which has colours or lies elsewhere.
+    """
+    if role.band in MASKS or role.band in TABLE.any_sensor.extras:
+        return True
+    own, owners = read_header(file), read_header(owner.layers[0])
+    if not (own and owners and own.grid and owners.grid):
+        return True
+    is_picture = any(role.band in sensor.pictures for sensor in TABLE.sensors)
+    return own.shows_same_ground(owners) and (own.bands < 3 or is_picture)
+
+
+def _is_named_after(role: BandName, owner: Source, owners_role: BandName | None) -> bool:
+    """Whether a file's name makes it the mask or an extra of a scene whose name begins alike."""
     stem = stem_of(owner.layers[0])
     name, band, clues = plain_words(stem), find_band(stem), words(owner.name, stem)
     exact = role.before == name or bool(band and role.before == band.before)
@@ -86,7 +108,7 @@ def _accompanies(role: BandName, owner: Source, owners_role: BandName | None) ->
     if not (role.before or owner.layers[1:]):  # B1 and B9 may be tiles of a lettered grid.
         return False
     sensors = sensors_named(clues) if role.before else TABLE.sensors
-    extras = {*TABLE.any_sensor.extras, *(word for sensor in sensors for word in sensor.extras)}
+    extras = extras_of(sensors)
     if owners_role and owners_role.band in extras and len(owners_role.before) <= len(role.before):
         return False  # One extra is not another's.
     shared = len(role.before) + len(role.after) * name.endswith(role.after)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from rsretrieval_gui.core.arrays import Bools
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.imagery import radiometry
@@ -25,7 +26,7 @@ from rsretrieval_gui.imagery.land import in_patches
 from rsretrieval_gui.imagery.masks import declared_missing, is_paletted, with_undeclared
 from rsretrieval_gui.imagery.missing import valid_pixels
 from rsretrieval_gui.imagery.provider_masks import provider_flags
-from rsretrieval_gui.imagery.raster import Missing, Raster, Values
+from rsretrieval_gui.imagery.raster import Missing, Raster, Shape, Values
 from rsretrieval_gui.imagery.scaling import Scaling, magnitude
 from rsretrieval_gui.imagery.scene import Bands, Kind
 from rsretrieval_gui.imagery.sensors import words
@@ -105,7 +106,8 @@ def sample_raster(
 
     step = max(1, math.isqrt(box.width * box.height) // side)
     shape = math.ceil(box.height / step), math.ceil(box.width / step)
-    values, valid = raster.sketch(bands, missing, box, shape)
+    named = [band for band in bands if band in (chosen or ()) or _role_of(band, roles)]
+    values, valid = _sketch(raster, bands, named if any(roles) else bands, missing, shape)
     _check_whole(raster, missing)
     if collar:
         missing = with_undeclared(raster, bands[: len(roles)], values[: len(roles)], missing)
@@ -157,7 +159,7 @@ def decide(
     channels = []
     for band in bands:
         values = magnitude(sample.values, sample.bands, band, iq).astype(float)
-        role = roles[(band - 1) % len(roles)]  # Later dates have the same bands as the first.
+        role = _role_of(band, roles)
         evidence = values if values.size else np.ones(1)
         channels.append(radiometry.Channel(evidence, role, *sample.calibration[band - 1]))
     if kind == "sar":
@@ -171,6 +173,29 @@ def decide(
     if kind == "optical":
         return kind, bands, radiometry.optical_scaling(channels, sample.clues)
     return kind, bands, radiometry.thematic_scaling(channels)
+
+
+def _role_of(band: int, roles: list[str]) -> str:
+    return roles[(band - 1) % len(roles)]  # Later dates have the same bands as the first.
+
+
+def _sketch(
+    raster: Raster, bands: list[int], needed: list[int], missing: Missing, shape: Shape
+) -> tuple[Values, Bools]:
+    """A sketch of `bands` that is valid wherever the `needed` ones have data.
+
+    A thermal or quality band may be empty where the picture is not. Its gaps get stand-in values.
+    """
+    box = raster.box
+    values, valid = raster.sketch(bands, missing, box, shape)
+    if needed == bands or valid.all():
+        return values, valid
+    planes = np.isin(bands, needed)
+    gaps = valid_pixels(values[planes], missing, box, box) > valid_pixels(values, missing, box, box)
+    if gaps.any():
+        values[~planes] = np.where(gaps, values[planes][0], values[~planes])
+        valid = raster.sketch(needed, missing, box, shape)[1]
+    return values, valid
 
 
 def _check_whole(raster: Raster, missing: Missing) -> None:

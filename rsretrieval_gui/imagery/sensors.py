@@ -1,6 +1,7 @@
 """The table of sensors in `sensors.toml`, and looking a file up in it."""
 
 import re
+from collections.abc import Iterable
 from importlib.resources import files
 from typing import Literal
 
@@ -57,13 +58,16 @@ class Sensor(Struct, frozen=True, forbid_unknown_fields=True):
     """By the words that name a mask's file or band, best first. No other sensor may use them for
     anything else, since they are applied wherever they are found."""
     extras: tuple[str, ...] = ()
-    """Words that name the files of a delivery that are not imagery."""
+    """Words that name a delivery's layers that are not imagery, such as a map of angles."""
+    pictures: tuple[str, ...] = ()
+    """Words that name the colour pictures that come with its imagery."""
 
 
 class AnySensor(Struct, frozen=True, forbid_unknown_fields=True):
     """Conventions that are not one sensor's."""
 
     extras: tuple[str, ...]
+    """Words that name a layer or a picture that comes with imagery, whoever made it."""
     incidental: str
     """An expression for the words that may differ between the files of one scene."""
     sidecars: str
@@ -96,6 +100,11 @@ def sensors_named(clues: str) -> list[Sensor]:
     """The sensors that `clues` name or hint at, those that they name first."""
     named = [sensor for sensor in TABLE.sensors if mentions(sensor.pattern, clues)]
     return named + [sensor for sensor in TABLE.sensors if mentions(sensor.alias, clues)]
+
+
+def extras_of(sensors: Iterable[Sensor]) -> set[str]:
+    """The words that name a layer or a picture that comes with these sensors' imagery."""
+    return set(TABLE.any_sensor.extras).union(*(s.extras + s.pictures for s in sensors))
 
 
 def named_kind(clues: str) -> Literal["optical", "sar"] | None:

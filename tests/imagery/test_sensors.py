@@ -395,6 +395,8 @@ def test_a_padded_jpeg_opens_and_a_cut_one_does_not(photo, tmp_path, progressive
         ("CBERS_4_MUX_20230513_156_109_L4_BAND{}.tif", "7 6 5", ""),
         ("S_L2A_FRE_{}.tif", "B4 B3 B2", "MASKS/S_L2A_CLM_R1.tif S_L2A_QKL_ALL.jpg"),
         (LANDSAT + "_SR_{}.TIF", "B4 B3 B2", f"{LANDSAT}_thumb_large.jpeg {LANDSAT}_SR_stac.json"),
+        ("download.{}.tif", "SR_B4 SR_B3 SR_B2", "download.ST_B10.tif download.QA_RADSAT.tif"),
+        ("download.{}.tif", "B4 B3 B2", "download.MSK_CLDPRB.tif download.QA10.tif"),
         ("download.{}.tif", "VV VH", "download.angle.tif"),
         ("N34W118_20_sl_{}_F02DAR.tif", "HH HV", "N34W118_20_linci_F02DAR.tif"),
         (OPERA + "_{}.tif", "VV VH", f"{OPERA}.h5 {OPERA}.iso.xml"),
@@ -417,3 +419,20 @@ def test_a_delivery_is_one_scene_by_its_folder_or_all_its_files(
         (scene,), skipped = discover(dropped)
         assert (scene.bands, scene.dtype, skipped) == (len(names), "uint16", [])
         assert len(names) < 3 or shows(scene, planes)
+
+
+def test_imagery_that_is_named_like_a_providers_layer_stays_a_scene(save, photo, tmp_path):
+    save("LC08_041036_20230513_TOA.tif", photo)
+    save("LC08_041036_20230513_SR.tif", photo)
+    save("S2_harbour.tif", photo[:1], transform=grid(10))
+    save("S2_harbour_snow.tif", photo[:1], transform=Affine(10, 0, 0, 0, -10, 0))
+    assert len(discover([tmp_path])[0]) == 4
+
+
+@pytest.mark.parametrize(("dtype", "fill"), [("int16", -9999), ("float32", np.nan)])
+def test_an_empty_band_that_is_not_shown_does_no_harm(save, counts, dtype, fill):
+    planes = counts(4).astype(dtype)
+    planes[3] = fill
+    scene = describe(save("a.tif", planes, names=["B4", "B3", "B2", "B10"], nodata=fill))
+    assert scene.valid_fraction == 1
+    assert shows(scene, planes[:3])
