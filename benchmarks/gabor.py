@@ -49,8 +49,8 @@ def measure() -> Iterator[Row]:
     work = f"Gabor features of {len(places)} tiles"
     yield compare(work, "`filter2D` tile by tile", ours, lambda: seconds(by_tile), 2)
     yield compare(work, "`filter2D` once over the scene", ours, lambda: seconds(by_scene), 2)
-    (index,) = project.catalogue.indexes.values()
-    cosines = (unit(index.vectors(index.tiles.windows())[0]) * unit(by_scene())).sum(1)
+    (index,) = project.current_index.maps.values()
+    cosines = (unit(index.pool(index.tiles.windows())[0]) * unit(by_scene())).sum(1)
     yield Row(
         "Their cosine to the exact ones", f"{cosines.mean():.4f}, at worst {cosines.min():.4f}"
     )

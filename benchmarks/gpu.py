@@ -16,7 +16,7 @@ from safetensors.torch import save_file
 from benchmarks import peers
 from benchmarks.timing import Row, race, seconds
 from rsretrieval_gui.core.grid import Tiling
-from rsretrieval_gui.features.device import Device, choose_device, in_batches, lanes
+from rsretrieval_gui.features.device import Device, choose_device, lanes, run_batched
 from rsretrieval_gui.features.extractor import Model
 from rsretrieval_gui.features.pretrained import mobilenet
 from rsretrieval_gui.features.trunk import DenseNetwork, Trunk
@@ -48,7 +48,7 @@ def measure(name: str = "cuda", blocks_across: int = 12) -> Iterator[Row]:
         size = max(1, device.batch_pixels // span**2)
         batches = [blocks[first : first + size] for first in range(0, len(blocks), size)]
         with lanes(device) as (pool, _):  # As indexing does.
-            list(pool.map(lambda batch: in_batches(model.maps, np.stack(batch), device), batches))
+            list(pool.map(lambda batch: run_batched(model.maps, np.stack(batch), device), batches))
 
     def loop() -> None:
         peers.tile_loop(peers.cut(scene, peers.corners(side, side)), embed, name)

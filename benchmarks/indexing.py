@@ -23,13 +23,13 @@ def indexer(
 ) -> tuple[Callable[[], float], Project]:
     """A call that indexes `source` afresh, and returns what `index` reports as its seconds."""
     project = Project(scratch(), create=True, device="cpu")
-    project.device_in_use = device
+    project.device.chosen = device
     project.configure(features)
     project.add(source)
 
     def index() -> float:
         shutil.rmtree(project.folder.features, ignore_errors=True)
-        project.catalogue.indexes = {}
+        project.current_index.follow(())
         return run(project.index(scheduler)).seconds
 
     index()
@@ -40,7 +40,7 @@ def measure() -> Iterator[Row]:
     scene, target, resnet = sample().optical, scratch() / "vectors.npy", peers.network()
     tiles = len(peers.corners(sample().width, sample().height))
     ours, project = indexer(scene)
-    assert next(iter(project.catalogue.indexes.values())).tile_count == tiles
+    assert next(iter(project.current_index.maps.values())).tile_count == tiles
     plain, _ = indexer(scene, device=Device("cpu", "float32"))
     loops = [
         partial(seconds, partial(peers.index_by_loop, scene, embed, target))

@@ -7,7 +7,6 @@ from itertools import cycle
 
 import faiss
 import numpy as np
-from msgspec.structs import replace
 
 from benchmarks import window
 from benchmarks.archive import SIDE, million_tiles, tenfold
@@ -15,10 +14,11 @@ from benchmarks.inputs import delivery, scratch
 from benchmarks.timing import Row, duration, race, rsretrieval
 from rsretrieval_gui.core.query import Method, Query
 from rsretrieval_gui.core.shapes import Patch
+from rsretrieval_gui.core.steps import run
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.engine.query.candidates import gather
-from rsretrieval_gui.engine.query.limits import Limits
 from rsretrieval_gui.engine.query.results import Hit
+from rsretrieval_gui.engine.query.scope import Limits
 
 QUERIES = 8
 RECALLED = 4
@@ -79,18 +79,22 @@ def measure(project: Project | None = None) -> Iterator[Row]:
 
 def two_stages(project: Project) -> Iterator[Row]:
     """The Hamming shortlist and its exact scores, against exact search of the same vectors."""
-    catalogue = project.catalogue
-    centring = catalogue.background("optical").centring
-    flat = faiss.IndexFlatIP(catalogue.extractor.channels)
-    for index in catalogue.indexes.values():
-        flat.add(centring(index.vectors(index.tiles.windows())[0]))
-    asked = [replace(query, method=Method(feedback="average")) for query in queries()]
-    matchers = [project.search(query).matchers["scene0"] for query in asked]
-    probes = [matcher.ranker.evidence.query for matcher in matchers]
+    index, snapshot = project.current_index, project.snapshot()
+    # All are drawn on one scene, so that they share its reference, as FAISS needs.
+    plain = Method(feedback="average")
+    asked = [
+        Query(patches=(Patch("scene0", q.patches[0].outline),), method=plain) for q in queries()
+    ]
+    found = [project.search(query) for query in asked]
+    scorers = [results.targets["scene0"].scorer for results in found]
+    flat = faiss.IndexFlatIP(index.extractor.channels)
+    for one in index.maps.values():
+        flat.add(scorers[0].reference.centring(one.pool(one.tiles.windows())[0]))
+    probes = [scorer.evidence.query for scorer in scorers]
 
     def ours(number: int) -> np.ndarray:
-        merit = gather(project.snapshot(), matchers[number], Limits({}, {}), 900)[0].merit
-        return np.sort(merit)[-100:]
+        targets = list(found[number].targets.values())
+        return np.sort(run(gather(snapshot, targets, Limits(snapshot.ground), 225)).scores)[-100:]
 
     least = [flat.search(probe, 100)[0][0, -1] for probe in probes]
     recall = np.mean([ours(number) >= least[number] - 1e-4 for number in range(QUERIES)])

@@ -59,7 +59,7 @@ def evaluate(
     from rsretrieval_gui.features.device import choose_device
 
     if plot:
-        from rsretrieval_gui.engine.answers.exporting import check_place
+        from rsretrieval_gui.engine.answers.exports import check_place
         from rsretrieval_gui.engine.learning.evaluation.plots import check_plot, save_plot
 
         check_plot(plot)

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rsretrieval_gui.cli.console import DeviceName, Json, ProjectPath, say, show, with_progress
-from rsretrieval_gui.core.errors import RetrievalError, WeightsUnavailableError
+from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.grid import Tiling
 
 if TYPE_CHECKING:
-    from rsretrieval_gui.engine.project import Project
     from rsretrieval_gui.imagery import Scene
 
 
@@ -37,6 +36,7 @@ def index(
     as_json: Json = False,
 ) -> None:
     """Create, extend or resume a project."""
+    from rsretrieval_gui.engine.intake import take_in
     from rsretrieval_gui.engine.project import Project
     from rsretrieval_gui.imagery import discover
 
@@ -48,27 +48,21 @@ def index(
     with Project(project_path, create=bool(found), device=device) as project:
         if device:
             project.device()
-        before, known = project.manifest, project.scenes
-        _configure(project, preset, features, tile, stride)
-        added = project.add_scenes(found)
-        for scene in added if modality else ():
-            project.change_scene(scene.name, modality=modality)
-        say(*(f"{scene.name}: {note}" for scene in added for note in scene.notes))
-        say(*skipped)
-        try:
-            report = with_progress(project.index(scheduler))
-        except WeightsUnavailableError:
-            if known:  # What could be searched until now still can.
-                project.configure(before.features, before.tiling)
-            raise
+        known = project.scenes
+        features, tiling = _chosen(project.manifest.tiling, preset, features, tile, stride)
+        steps = take_in(
+            project, found, features=features, tiling=tiling, modality=modality, scheduler=scheduler
+        )
+        added, report = with_progress(steps)
+        say(*(f"{scene.name}: {note}" for scene in added for note in scene.notes), *skipped)
+        cell = project.current_index.extractor.cell
+        if (tile or stride) and (tiling.tile % cell or tiling.stride % cell):
+            say(f"These features come in cells of {cell} px, to which tile and stride are rounded.")
         say(*project.notes, *report.notes)
         # Only a scene that this command was asked for makes it fail.
         asked = {scene.name for scene in added} if paths else set(known)
         say(*(problem for name, problem in report.problems.items() if name not in asked))
         refused += (problem for name, problem in report.problems.items() if name in asked)
-        for name in report.problems.keys() - known.keys():
-            if not project.catalogue[name].stored:
-                project.remove_scene(name)
         if refused:
             raise RetrievalError("\n".join(refused))
         result = {"tiles": report.tiles, "seconds": report.seconds, "scenes": list(project.scenes)}
@@ -79,25 +73,18 @@ def index(
         show(as_json, result, "\n".join(lines))
 
 
-def _configure(
-    project: "Project",
-    preset: str | None,
-    features: str | None,
-    tile: int | None,
-    stride: int | None,
-) -> None:
+def _chosen(
+    tiling: Tiling, preset: str | None, features: str | None, tile: int | None, stride: int | None
+) -> tuple[str | None, Tiling]:
+    """The features and tiling that the options ask for, in a project that has `tiling`."""
     from rsretrieval_gui.engine.choices import find_preset
 
-    tiling = project.manifest.tiling
     if preset:
         features, tiling = features or find_preset(preset).features, find_preset(preset).tiling
     if tile is not None or stride is not None:
         tile = tiling.tile if tile is None else tile
         tiling = Tiling(tile, max(8, tile // 2) if stride is None else stride)
-    project.configure(features, tiling)
-    cell = project.catalogue.extractor.cell
-    if tile is not None and (tiling.tile % cell or tiling.stride % cell):
-        say(f"These features come in cells of {cell} px, to which tile and stride are rounded.")
+    return features, tiling
 
 
 def scenes(
@@ -110,7 +97,7 @@ def scenes(
     date: Annotated[
         str | None, typer.Option(metavar="YYYY-MM-DD", help="When it was taken.")
     ] = None,
-    locate: Annotated[Path | None, typer.Option(help="Where the scene has moved to.")] = None,
+    locate: Annotated[str | None, typer.Option(help="Where the scene has moved to.")] = None,
     remove: Annotated[bool, typer.Option("--remove", help="With all drawn on it.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -127,10 +114,13 @@ def scenes(
         if name and correcting:
             project.change_scene(name, modality=modality, rgb_bands=bands, date=date)
         if name and remove:
-            project.remove_scene(name)
+            say(*project.remove_scene(name))
         rows = [
             _facts(scene)
-            | {"source": project.status(scene), "indexed": project.catalogue[scene.name].share_done}
+            | {
+                "source": project.status(scene),
+                "indexed": project.current_index[scene.name].shards.share_done,
+            }
             for scene in ([project.scene(name)] if name and not remove else project.scenes.values())
         ]
     line = "{name}: {modality}, {width} x {height} px, {indexed:.0%} indexed, source {source}"

@@ -40,7 +40,7 @@ def demo(
         from rsretrieval_gui.ui.application import launch
 
         raise typer.Exit(launch([], demo=True))
-    from rsretrieval_gui.engine.answers.exporting import export
+    from rsretrieval_gui.engine.answers.exports import export
     from rsretrieval_gui.engine.demo import prepare_demo
     from rsretrieval_gui.engine.project import Project
     from rsretrieval_gui.storage.folder import is_project

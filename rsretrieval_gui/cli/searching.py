@@ -1,8 +1,6 @@
 """The search command."""
 
-import math
 from collections import Counter
-from contextlib import nullcontext
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
@@ -74,7 +72,7 @@ def search(
         bool, typer.Option("--whole-tiles", help="Hits are the index's tiles.")
     ] = False,
     threshold: Annotated[
-        float | None, typer.Option(help="Also find sites above this score.")
+        float | None, typer.Option(help="Also find sites above this score. Saved with the search.")
     ] = None,
     exports: Annotated[
         list[str] | None,
@@ -96,16 +94,14 @@ def search(
 ) -> None:
     """Rank tiles by their likeness to an example."""
     from rsretrieval_gui.engine.choices import find_preset
+    from rsretrieval_gui.engine.index.feature_map import box_inside
     from rsretrieval_gui.engine.project import Project
-    from rsretrieval_gui.engine.query.examples import drawn
     from rsretrieval_gui.imagery.paths import is_url
 
     if (box or polygon or area) and not scene:
         raise RetrievalError("Say with --scene which scene the pixels are of.")
     if not (box or polygon or image or saved):
         raise RetrievalError("Give the example: --scene and --box, or --image, or --saved.")
-    if threshold is not None and not math.isfinite(threshold):
-        raise RetrievalError(f"The threshold must be a number, not {threshold}.")
     patches = [Patch.from_box(scene or "", Box.parse(text)) for text in box or ()]
     patches += [_parse_polygon(scene or "", text) for text in polygon or ()]
     targets = _targets(exports or [], overwrite)
@@ -129,38 +125,36 @@ def search(
             metric=metric,
             whole_tiles=whole_tiles,
         )
+        query = query.with_method(method, project.basis if preset else None)
         query = _changed(
-            query,
+            query if threshold is None else replace(query, threshold=threshold),
             patches=tuple(patches),
             image=image and (image if is_url(image) else str(Path(image).absolute())),
             image_modality=image_modality,
             top=top,
             scope=scope,
-            method=method,
         )
         query = query.marked("relevant", *map(Tile.from_id, relevant or ()))
         query = query.marked("wrong", *map(Tile.from_id, wrong or ()))
         for tile in map(Tile.from_id, (*(relevant or ()), *(wrong or ()))):
-            _ = drawn(project.catalogue, tile.patch).box  # Raises for one outside its scene.
+            box_inside(project.scene(tile.scene), tile.patch)  # Raises for one outside its scene.
         if query.has_example:
             query = replace(query, lost_example=None)
         if save:
             query = project.prepare_search(save, query, overwrite=overwrite or save == saved)
-        results = _search_whole(project, query, device)
+        results = _searched(project, query, device)
         if save:
             project.work = project.work.with_search(save, query, overwrite=True)
         say(*project.notes, *results.notes, *_moved(project))
         hits = [hit.to_json() for hit in results.hits]
         questions = [hit.tile.id for hit in results.questions]
         answer: dict[str, Any] = {"results": hits, "ask": questions, "notes": results.notes}
-        if threshold is not None:
-            answer["sites"] = _count_sites(results, threshold)
+        if query.threshold is not None:
+            answer["sites"] = _count_sites(results)
         for path, what in targets:
-            from rsretrieval_gui.engine.answers.exporting import export
+            from rsretrieval_gui.engine.answers.exports import export
 
-            steps = export(
-                results, path, what, heatmaps=heatmaps, threshold=threshold, overwrite=overwrite
-            )
+            steps = export(results, path, what, heatmaps=heatmaps, overwrite=overwrite)
             answer.setdefault("files", []).extend(map(str, with_progress(steps)))
             say(f"Wrote {path}")
     show(as_json, answer, "\n".join(_line(rank, hit) for rank, hit in enumerate(hits, 1)))
@@ -189,7 +183,7 @@ def _saved(project: "Project", name: str) -> Query:
 def _targets(exports: list[str], overwrite: bool) -> list[tuple[Path, str | None]]:
     if not exports:
         return []
-    from rsretrieval_gui.engine.answers.exporting import FORMATS, check_target
+    from rsretrieval_gui.engine.answers.exports import FORMATS, check_target
 
     targets: list[tuple[Path, str | None]] = []
     for text in exports:
@@ -202,19 +196,15 @@ def _targets(exports: list[str], overwrite: bool) -> list[tuple[Path, str | None
     return targets
 
 
-def _search_whole(project: "Project", query: Query, device: str | None) -> "Results":
-    """Search, and where that finds the index damaged, mend it and search again."""
+def _searched(project: "Project", query: Query, device: str | None) -> "Results":
+    """A search takes the project's lock only if it has something to mend or add to the index."""
     from rsretrieval_gui.engine.project import Project
 
-    results = project.search(query)
-    if not project.catalogue.damaged:
+    results = with_progress(project.searching(query))
+    if not (results.improvable and project.folder.read_only):
         return results
-    writer = (
-        Project(project.path, device=device) if project.folder.read_only else nullcontext(project)
-    )
-    with writer as mending:
-        say(*with_progress(mending.index()).notes)
-        return mending.search(query)
+    with Project.open(project.path, device=device) as writer:
+        return results if writer.folder.read_only else with_progress(writer.searching(query))
 
 
 def _moved(project: "Project") -> list[str]:
@@ -226,12 +216,12 @@ def _moved(project: "Project") -> list[str]:
     ]
 
 
-def _count_sites(results: "Results", threshold: float) -> dict[str, Any]:
+def _count_sites(results: "Results") -> dict[str, Any]:
     from rsretrieval_gui.engine.answers.sites import survey_sites, total_area
 
-    _, sites = with_progress(survey_sites(results, threshold))
-    say(f"{len(sites)} site(s) score {threshold:g} or more.")
-    return {"count": len(sites), "square_metres": total_area(sites)}
+    _, sites = with_progress(survey_sites(results))
+    say(f"{len(sites)} site(s) score {results.threshold:g} or more.")
+    return {"count": len(sites), "threshold": results.threshold, "square_metres": total_area(sites)}
 
 
 def _line(rank: int, hit: dict[str, Any]) -> str:

@@ -83,7 +83,7 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Fit codes, features or a transfer, and score it on what was left out."""
-    from rsretrieval_gui.engine.learning.training import train_codes, train_features
+    from rsretrieval_gui.engine.learning.train import train_codes, train_features
     from rsretrieval_gui.engine.project import Project
 
     if sum(map(bool, (codes, features, transfer))) != 1:

@@ -1,4 +1,4 @@
-"""The lattice of cells on which a scene's features are stored.
+"""The grid of cells on which a scene's features are stored.
 
 A *window* is a box of cells. Windows travel as an (n, 4) array of col, row, width, height.
 """
@@ -53,6 +53,10 @@ class Grid(NamedTuple):
         """(n, 2) source positions as fractional cell positions."""
         return points / (self.cell_width, self.cell_height)
 
+    def to_pixels(self, points: Ints | Floats) -> Floats:
+        """(n, 2) fractional cell positions as source positions."""
+        return points * (self.cell_width, self.cell_height)
+
     def span(self, window: Box) -> Box:
         """The source pixels under `window`, not clipped to the scene."""
         col, row = round(window.col * self.cell_width), round(window.row * self.cell_height)
@@ -61,13 +65,15 @@ class Grid(NamedTuple):
 
     def box(self, window: Box) -> Box:
         """The source pixels under `window` that lie in the scene."""
-        span = self.span(window)
-        return Box(
-            span.col,
-            span.row,
-            min(span.width, self.width - span.col),
-            min(span.height, self.height - span.row),
+        return Box(*self.boxes(np.array([window]))[0].tolist())
+
+    def boxes(self, windows: Ints) -> Ints:
+        """As `box`, for (n, 4) windows."""
+        starts, ends = (
+            np.rint(self.to_pixels(corners)).astype(np.int64)
+            for corners in (windows[:, :2], windows[:, :2] + windows[:, 2:])
         )
+        return np.hstack([starts, np.minimum(ends, self[:2]) - starts])
 
     def window(self, box: Box) -> Box:
         """The smallest window that holds the part of `box` inside the scene."""
@@ -99,7 +105,7 @@ class Grid(NamedTuple):
                 runs.append((left, row - thickness / 2, right - left, thickness))
         return np.array(runs).reshape(-1, 4)
 
-    def lattice(self, size: tuple[float, float], step: float, unit: int = 1) -> "Lattice":
+    def sliding(self, size: tuple[float, float], step: float, unit: int = 1) -> "WindowGrid":
         """Windows of about `size` (cols, rows), `step` times their size apart, in whole `unit`s."""
         axes = []
         for wanted, length in zip(size, self.cells[2:], strict=True):
@@ -108,10 +114,10 @@ class Grid(NamedTuple):
             starts = np.arange(0, length - side + 1, stride)
             axes.append((np.union1d(starts, [length - side]), side))
         (cols, width), (rows, height) = axes
-        return Lattice(cols, rows, width, height)
+        return WindowGrid(cols, rows, width, height)
 
 
-class Lattice(NamedTuple):
+class WindowGrid(NamedTuple):
     """Equal windows at regular steps, the last ones flush with the far edges. Row-major."""
 
     cols: Ints
@@ -125,7 +131,7 @@ class Lattice(NamedTuple):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Its windows' size and steps, which tell two whole lattices of a scene apart."""
+        """Its windows' size and steps, which tell two whole grids of a scene apart."""
         return self.width, self.height, *self.cols[:2], *self.rows[:2]
 
     def windows(self, numbers: Ints | None = None) -> Ints:
@@ -136,7 +142,7 @@ class Lattice(NamedTuple):
             np.broadcast_arrays(self.cols[cols], self.rows[rows], self.width, self.height)
         )
 
-    def touching(self, box: Box) -> "Lattice":
+    def touching(self, box: Box) -> "WindowGrid":
         """Only the windows that share a cell with `box`."""
         cols = self.cols[(self.cols < box.right) & (self.cols + self.width > box.col)]
         rows = self.rows[(self.rows < box.bottom) & (self.rows + self.height > box.row)]

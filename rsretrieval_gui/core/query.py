@@ -1,11 +1,15 @@
 """What the analyst asks for."""
 
+import math
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from numbers import Integral
+from typing import Literal, Self, get_args
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 from msgspec.structs import replace
 
+from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.core.grid import Tiling
 from rsretrieval_gui.core.shapes import Patch, Tile
 
 Metric = Literal["cosine", "l2", "l1"]
@@ -26,6 +30,19 @@ class Method(Struct, frozen=True, kw_only=True, omit_defaults=True):
     metric: Metric = "cosine"
     whole_tiles: bool = False
     """Whether hits are the project's tiles, and not of the size that was drawn."""
+
+    def __post_init__(self) -> None:
+        if self.metric not in (metrics := get_args(Metric)):
+            raise RetrievalError(f"'{self.metric}' is not a metric: use {', '.join(metrics)}.")
+
+
+class Basis(Struct, frozen=True):
+    """What a search's scores rest on. A saved search keeps it, whatever the project changes to."""
+
+    features: str
+    tiling: Tiling
+    scenes: tuple[str, ...]
+    """Those from which typical ground is drawn, for the example to be scored against."""
 
 
 class Scope(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -55,10 +72,32 @@ class Query(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=True):
     wrong: tuple[Tile, ...] = ()
     scope: Scope = Scope()
     method: Method = Method()
-    top: Annotated[int, Meta(gt=0)] | None = None
+    top: int | None = None
     """How many hits. By default `DEFAULT_TOP`, besides those marked relevant."""
+    threshold: float | None = None
+    """The score from which ground is a site. By default, a suggested one."""
+    basis: Basis | None = None
+    """By default, the project's as it is now. Saving the search fills it in."""
     lost_example: str | None = None
     """The scene whose removal left this search without an example."""
+
+    def __post_init__(self) -> None:
+        if self.top is not None and not (isinstance(self.top, Integral) and self.top > 0):
+            raise RetrievalError(
+                f"top is how many hits to give, from 1 up. It can't be {self.top}."
+            )
+        if self.threshold is not None and not math.isfinite(self.threshold):
+            raise RetrievalError(f"The threshold must be a number, not {self.threshold}.")
+
+    def asks_as(self, other: "Query") -> bool:
+        """Whether the two differ at most in their threshold, or in that one has been saved."""
+        basis = self.basis if self.basis and other.basis else other.basis
+        return replace(self, threshold=other.threshold, basis=basis) == other
+
+    def with_method(self, method: Method, basis: Basis | None = None) -> Self:
+        """Perhaps on another basis too. A threshold means nothing once the scores have changed."""
+        changed = replace(self, method=method, basis=basis or self.basis)
+        return changed if changed == self else replace(changed, threshold=None)
 
     @property
     def has_example(self) -> bool:

@@ -109,6 +109,13 @@ class Patch:
         col, row = math.floor(min(cols)), math.floor(min(rows))
         return Box(col, row, math.ceil(max(cols)) - col, math.ceil(max(rows)) - row)
 
+    @property
+    def nearest_box(self) -> Box:
+        """The outline's bounds, each rounded to the nearest pixel."""
+        cols, rows = zip(*self.outline, strict=True)
+        col, row = round(min(cols)), round(min(rows))
+        return Box(col, row, max(1, round(max(cols)) - col), max(1, round(max(rows)) - row))
+
 
 @dataclass(frozen=True)
 class Tile:

@@ -17,6 +17,8 @@ class Progress(NamedTuple):
     total: float
     loss: float | None = None
     """The training loss at this step, where the work is training."""
+    interim: object = None
+    """A result that will do until the work ends, such as a search's first ranking."""
 
 
 Steps = Generator[Progress, None, T]

@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
-from rsretrieval_gui.core.arrays import Floats
+import numpy as np
+
+from rsretrieval_gui.core.arrays import Bools, Floats
 from rsretrieval_gui.core.shapes import Box
 
 
@@ -12,3 +14,30 @@ class Surface(NamedTuple):
     """The source pixels that `values` span evenly. It may reach a little past the scene's edge."""
     values: Floats
     """(rows, cols), NaN where there is no data."""
+    overruled: Bools | None = None
+    """In another sensor's score layer: where the example's own sensor has seen the ground.
+
+    Sites are found there by that sensor's scores, and not by these.
+    """
+
+    @property
+    def counted(self) -> Floats:
+        """The values, with NaN also where they are overruled."""
+        return (
+            self.values if self.overruled is None else np.where(self.overruled, np.nan, self.values)
+        )
+
+    @property
+    def step(self) -> Floats:
+        """The width and height of one value, in source pixels."""
+        return np.divide(self.box[2:], self.values.shape[::-1])
+
+    def centres(self, which: Bools) -> Floats:
+        """The (n, 2) source positions of some of the values, row by row."""
+        return (np.argwhere(which)[:, ::-1] + 0.5) * self.step + self.box[:2]
+
+    def at(self, points: Floats) -> Floats:
+        """The values at (n, 2) source positions, and NaN outside them."""
+        col, row = np.nan_to_num((points - self.box[:2]) // self.step, nan=-1).astype(np.int64).T
+        inside = (col >= 0) & (row >= 0) & (col < self.values.shape[1]) & (row < len(self.values))
+        return np.where(inside, self.values[row * inside, col * inside], np.nan)

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from rsretrieval_gui.core.errors import ExistsError, RetrievalError
-from rsretrieval_gui.core.query import Query
+from rsretrieval_gui.core.query import Basis, Query
 from rsretrieval_gui.core.shapes import Patch, Tile
 
 
@@ -92,17 +92,19 @@ class Work(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Those that the analyst has set, which take the place of measured ones."""
     check: Check | None = None
     """The last one made."""
+    frames: dict[str, str] = {}
+    """For a scene whose file was replaced: the content whose pixels its shapes are now in."""
 
     def estimate(self, query: Query, scenes: Iterable[str], threshold: float) -> str:
         """The last check's words if it was of these very sites, and otherwise none."""
         check = self.check
         if not check or set(check.scenes) != set(scenes):
             return ""
-        return check.estimate if (check.query, check.threshold) == (query, threshold) else ""
+        return check.estimate if check.query.asks_as(query) and check.threshold == threshold else ""
 
     def name_of(self, query: Query) -> str | None:
-        """The name under which exactly this query is saved, if it is."""
-        return next((name for name, saved in self.searches.items() if saved == query), None)
+        """The name under which this query is saved, if it is."""
+        return next((name for name, saved in self.searches.items() if saved.asks_as(query)), None)
 
     def note_on(self, tile: Tile) -> str:
         """Those of hits that are centred on it, since a new ranking can shift a hit by a step."""
@@ -123,7 +125,7 @@ class Work(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return found
 
     def with_query(self, query: Query) -> Self:
-        """Only marks and added examples are saved with the open search.
+        """Only marks, added examples and the threshold are saved with the open search.
 
         A new example leaves that search, unless it has lost its own.
         """
@@ -134,18 +136,29 @@ class Work(Struct, frozen=True, kw_only=True, omit_defaults=True):
             query = _with_marks_of(saved, replace(query, lost_example=None))
         elif not _extends(query, self.query):
             return replace(self, query=query, open_search=None)
-        saved = replace(query, scope=saved.scope, method=saved.method, top=saved.top)
+        alike = (query.method, query.basis) == (saved.method, saved.basis)
+        saved = replace(
+            query,
+            scope=saved.scope,
+            method=saved.method,
+            top=saved.top,
+            basis=saved.basis,
+            threshold=query.threshold if alike else saved.threshold,
+        )
         return replace(self, query=query, searches=self.searches | {self.open_search: saved})
 
     def continued(self, name: str, query: Query, *, overwrite: bool = False) -> Query:
         """`query` as it may be saved under `name`.
 
         If it has the examples of the search of that name, it continues that search, and gains its
-        marks. Any other search of that name raises `ExistsError`, unless `overwrite` is given.
+        marks, basis and threshold. Any other search of that name raises `ExistsError`, unless
+        `overwrite` is given.
         """
         saved = self.searches.get(name)
         if saved and _extends(query, saved):
-            return _with_marks_of(saved, query)
+            kept = saved.with_method(query.method, query.basis)
+            threshold = kept.threshold if query.threshold is None else query.threshold
+            return _with_marks_of(saved, replace(query, basis=kept.basis, threshold=threshold))
         if saved and saved != query and not overwrite:
             raise ExistsError(
                 f"The saved search '{name}' has another example, with {len(saved.relevant)} "
@@ -220,6 +233,40 @@ class Work(Struct, frozen=True, kw_only=True, omit_defaults=True):
             patches=tuple(patch for patch in self.patches if patch.patch.scene != name),
             notes={id: note for id, note in self.notes.items() if Tile.from_id(id).scene != name},
             offsets=tuple(o for o in self.offsets if name not in (o.first, o.second)),
+        )
+
+    def with_basis(self, basis: Basis) -> Self:
+        """With `basis` given to the saved searches that have none. Itself, if all have one."""
+        new = {n: replace(q, basis=basis) for n, q in self.searches.items() if not q.basis}
+        if not new:
+            return self
+        follows = self.open_search in new and not self.query.basis
+        query = replace(self.query, basis=basis) if follows else self.query
+        return replace(self, query=query, searches=self.searches | new)
+
+    def with_shapes(self, change: Callable[[Patch], Patch]) -> Self:
+        """With `change` made to every example, mark, area, training patch and note's place."""
+
+        def tile(old: Tile) -> Tile:
+            new = change(old.patch)
+            return Tile(new.scene, new.nearest_box)
+
+        def query(old: Query) -> Query:
+            return replace(
+                old,
+                patches=tuple(map(change, old.patches)),
+                relevant=tuple(map(tile, old.relevant)),
+                wrong=tuple(map(tile, old.wrong)),
+                scope=replace(old.scope, area=old.scope.area and change(old.scope.area)),
+            )
+
+        notes: dict[str, list[str]] = {}
+        for id, note in self.notes.items():
+            notes.setdefault(tile(Tile.from_id(id)).id, []).append(note)
+        return replace(
+            self.with_queries(query),
+            patches=tuple(replace(one, patch=change(one.patch)) for one in self.patches),
+            notes={id: "; ".join(texts) for id, texts in notes.items()},
         )
 
     def with_queries(self, change: Callable[[Query], Query]) -> Self:

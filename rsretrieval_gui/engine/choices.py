@@ -1,9 +1,10 @@
 """The methods on offer, their settings, and the papers' presets."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from rsretrieval_gui.codes.encoder import ENCODERS, Encoder
 from rsretrieval_gui.core.errors import RetrievalError
@@ -15,6 +16,7 @@ from rsretrieval_gui.features.trainable import TRAINABLES, Trainable
 from rsretrieval_gui.features.weights import Weights
 from rsretrieval_gui.search.feedback import FEEDBACK
 from rsretrieval_gui.search.transfer import TRANSFERS
+from rsretrieval_gui.storage.models import ModelCard
 
 T = TypeVar("T")
 
@@ -28,6 +30,12 @@ class Preset(NamedTuple):
     method: Method
     features: str = DEFAULT_EXTRACTOR
     tiling: Tiling = Tiling()
+
+    def method_with(self, cards: Iterable[ModelCard]) -> Method:
+        """Its method, with the name of the newest of these models that are codes of its kind."""
+        kind = "codes", self.method.codes
+        names = [card.name for card in cards if (card.slot, card.method) == kind]
+        return replace(self.method, codes=names[-1]) if names else self.method
 
 
 PRESETS = {

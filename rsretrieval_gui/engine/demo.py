@@ -21,6 +21,7 @@ def prepare_demo(project: Project, side: int = SIDE) -> Steps[list[str]]:
         report = yield from project.index()
     except WeightsUnavailableError as error:
         project.configure("gabor")
+        project.work = project.work.with_queries(lambda query: replace(query, basis=None))
         yield from project.index()
         return [f"{error} The demo uses the Gabor features."]
     return [*report.problems.values(), *report.notes]

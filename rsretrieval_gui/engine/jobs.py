@@ -23,6 +23,8 @@ class Job(Generic[T]):
     progress: Progress | None = None
     losses: list[float] = field(default_factory=list)
     """Of the latest fit, if the job makes several."""
+    on_interim: Callable[[Any], object] = lambda _: None
+    """Called on the compute thread with each result that will do until the job ends."""
     cancelled: bool = False
     _last_loss_at: float = 0
     _counted_from: tuple[float, float] = (0, 0)
@@ -59,6 +61,8 @@ class Job(Generic[T]):
                     self.losses = []
                 self._last_loss_at = progress.done
                 self.losses.append(progress.loss)
+            if progress.interim is not None:
+                self.on_interim(progress.interim)
             self.progress = progress
             return True
         return False
@@ -74,8 +78,14 @@ class ComputeThread:
         self._thread = Thread(target=self._run, name="compute", daemon=True)
         self._thread.start()
 
-    def submit(self, work: Callable[[], T | Steps[T]], *, urgent: bool = False) -> Job[T]:
-        job = Job(_as_steps(work))
+    def submit(
+        self,
+        work: Callable[[], T | Steps[T]],
+        *,
+        urgent: bool = False,
+        on_interim: Callable[[T], object] = lambda _: None,
+    ) -> Job[T]:
+        job = Job(_as_steps(work), on_interim=on_interim)
         self._open.add(job)
         self._queue.put((0 if urgent else 1, next(self._numbers), job))
         return job

@@ -4,34 +4,35 @@ import threading
 from collections.abc import Iterable
 from functools import cache, partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from msgspec.structs import replace
 
 from rsretrieval_gui.core.arrays import Arrays
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.grid import Tiling
-from rsretrieval_gui.core.query import Query
-from rsretrieval_gui.core.steps import Progress, Steps
-from rsretrieval_gui.core.work import Offset, Work, find_offset
+from rsretrieval_gui.core.query import Basis, Query
+from rsretrieval_gui.core.steps import Progress, Steps, run
+from rsretrieval_gui.core.work import Offset, Work
 from rsretrieval_gui.engine import saved_searches, scenes
 from rsretrieval_gui.engine.adding import merged
-from rsretrieval_gui.engine.index.catalogue import Catalogue, unknown_scene
-from rsretrieval_gui.engine.index.completing import IndexReport, complete
-from rsretrieval_gui.engine.query.matching import Snapshot
+from rsretrieval_gui.engine.index.build import IndexReport, build, coarser_levels
+from rsretrieval_gui.engine.index.index import Index
+from rsretrieval_gui.engine.index.network import LazyDevice
+from rsretrieval_gui.engine.model_store import ModelStore
+from rsretrieval_gui.engine.query.refinement import refined_search
 from rsretrieval_gui.engine.query.results import Results
-from rsretrieval_gui.engine.query.searching import search
+from rsretrieval_gui.engine.query.snapshot import Snapshot
+from rsretrieval_gui.engine.replacement import only_gained_chips, work_on_its_ground
 from rsretrieval_gui.engine.scenes import Status
-from rsretrieval_gui.engine.sensors import aligning
-from rsretrieval_gui.engine.shelf import Shelf
+from rsretrieval_gui.engine.sensors import mappings
 from rsretrieval_gui.export.targets import require_free
-from rsretrieval_gui.features.device import Device, choose_device
 from rsretrieval_gui.imagery import Scene, check_source, discover
+from rsretrieval_gui.imagery.ground import Ground
 from rsretrieval_gui.imagery.scene import Bands, SourceFingerprint
 from rsretrieval_gui.imagery.urls import hold_access
-from rsretrieval_gui.search.transfer import TRANSFERS
 from rsretrieval_gui.storage.documents import to_json
-from rsretrieval_gui.storage.folder import Manifest, ProjectFolder
+from rsretrieval_gui.storage.folder import Manifest, NotWritableError, ProjectFolder, is_project
 from rsretrieval_gui.storage.models import ModelCard, SavedModel, write_model
 from rsretrieval_gui.storage.shards import close_shards
 
@@ -59,21 +60,37 @@ class Project:
         """
         self.path = Path(path).expanduser().absolute()
         self.folder = ProjectFolder(self.path, create=create, read_only=read_only, restore=restore)
-        self.device_in_use: Device | None = None
-        self._wanted_device = device
+        self.device = LazyDevice(device)
         self._statuses: dict[tuple[str, SourceFingerprint], Status] = {}
-        self._catalogues: dict[tuple[str, Tiling], Catalogue] = {}
+        self._indexes: dict[tuple[str, Tiling], Index] = {}
+        self._ground: tuple[object, Ground] = None, Ground(())
         self._lock, self._saving = threading.RLock(), threading.Lock()
         try:
             self.manifest, self._work = self.folder.read(Manifest), self.folder.read(Work)
-            self._shelf = Shelf(self.folder, self.device)
-            self.notes = self._shelf.notes
+            self._models = ModelStore(self.folder, self.device)
+            self.notes = self._models.notes
             """What was found amiss with its documents and models."""
             self.notes += self.folder.restored
             self._follow_move()
+            if (pinned := self._work.with_basis(self.basis)) is not self._work:
+                self._work = pinned  # Format 1 did not record what its searches rested on.
+                if not read_only:
+                    self.save_work()
         except BaseException:
             self.close()
             raise
+
+    @classmethod
+    def open(cls, path: str | Path, **options: Any) -> Self:
+        """For writing if it can be, and otherwise for reading, with the reason in `notes`."""
+        try:
+            return cls(path, **options)
+        except NotWritableError as error:
+            if not is_project(Path(path).expanduser()):
+                raise
+            project = cls(path, read_only=True, device=options.get("device"))
+            project.notes.append(f"{error} It can be searched, but nothing will be saved.")
+            return project
 
     def __enter__(self) -> Self:
         return self
@@ -97,7 +114,7 @@ class Project:
     def hold(self, work: Work) -> None:
         """Change `work` in memory only, for a thread that can't wait for the disk."""
         to_json(work)  # Or one edit that can never be saved would hold up all later ones.
-        self._work = work.with_images(hold_access)
+        self._work = work.with_images(hold_access).with_basis(self.basis)
 
     def save_work(self) -> None:
         with self._saving:
@@ -110,29 +127,32 @@ class Project:
         return query
 
     def prepare_search(self, name: str, query: Query, *, overwrite: bool = False) -> Query:
-        """`query` as `Work.continued` gives it, with its image copied into the project."""
+        """`query` as `Work.continued` gives it, with a basis, and its image in the project."""
         self.folder.require_writable()
         query = replace(query, image=query.image and hold_access(query.image))
         kept = saved_searches.with_image_kept(query, self.folder.examples)
         saved = self.work.searches.get(name)
         compared = query if saved and saved.image == query.image else kept  # It may have no copy.
-        return replace(self.work.continued(name, compared, overwrite=overwrite), image=kept.image)
-
-    def device(self) -> Device:
-        if self.device_in_use is None:
-            self.device_in_use = choose_device(self._wanted_device)
-        return self.device_in_use
+        query = self.work.continued(name, compared, overwrite=overwrite)
+        return replace(query, image=kept.image, basis=query.basis or self.basis)
 
     # Scenes
 
     @property
-    def scenes(self) -> dict[str, Scene]:
-        return {scene.name: scene for scene in self.manifest.scenes}
+    def scenes(self) -> Ground:
+        """By name, with the offsets between them: the analyst's, or else the measured ones."""
+        state = self.manifest.scenes, self.work.offsets, self.models
+        known, ground = self._ground
+        if known != state:
+            measured = (offset for model in self.models for offset in model.card.offsets)
+            self._ground = state, (ground := Ground(state[0], (*state[1], *measured)))
+        return ground
 
     def scene(self, name: str) -> Scene:
-        if scene := self.scenes.get(name):
-            return scene
-        raise unknown_scene(name, self.scenes)
+        return self.scenes.named(name)
+
+    def offset(self, first: str, second: str) -> Offset | None:
+        return self.scenes.offset(first, second)
 
     def status(self, scene: Scene) -> Status:
         """Whether the scene's files are as they were. Looked up again by each `index`."""
@@ -149,7 +169,7 @@ class Project:
     def add_scenes(self, found: Iterable[Scene]) -> list[Scene]:
         with self._lock:
             every, added = merged(self.manifest.scenes, found)
-            self._save(scenes=tuple(every))
+            self.notes += self._save_scenes(every)
         return added
 
     def change_scene(
@@ -200,103 +220,118 @@ class Project:
     def _without_scene(
         self, work: Work, name: str, cut_out: saved_searches.CutOut
     ) -> tuple[Work, list[str]]:
-        scene, others = self.scene(name), [s for s in self.manifest.scenes if s.name != name]
+        scene = self.scene(name)
         readable = check_source(scene) == "ok"
         return saved_searches.without_scene(
-            work, scene, others, cut_out if readable else lambda _: None
+            work, scene, self.scenes, cut_out if readable else lambda _: None
         )
 
     # Indexing and searching
 
     def configure(self, features: str | None = None, tiling: Tiling | None = None) -> None:
-        """Choose the extractor or the tile size. What other extractors have indexed is kept."""
-        features, tiling = features or self.manifest.features, tiling or self.manifest.tiling
-        self._shelf.extractor(features, tiling)
-        self._save(features=features, tiling=tiling)
+        """Choose the extractor or the tile size. Saved searches keep the ones that they have."""
+        key = features or self.manifest.features, tiling or self.manifest.tiling
+        self._models.extractor(*key)
+        if key != (self.manifest.features, self.manifest.tiling):
+            self._indexes.pop(key, None)  # Its maps may have been filled under another tile size.
+        self._save(features=key[0], tiling=key[1])
 
     @property
-    def catalogue(self) -> Catalogue:
-        with self._lock:
-            key = self.manifest.features, self.manifest.tiling
-            if key not in self._catalogues:
-                extractor, root = self._shelf.extractor(*key), self.folder.features
-                self._catalogues = {key: Catalogue(extractor, key[1], root, self.device)}
-            self._catalogues[key].follow(self.manifest.scenes)
-            return self._catalogues[key]
+    def basis(self) -> Basis:
+        """What a new search rests on."""
+        manifest = self.manifest
+        return Basis(manifest.features, manifest.tiling, tuple(s.name for s in manifest.scenes))
+
+    @property
+    def current_index(self) -> Index:
+        """The one by the project's own features."""
+        return self._index(self.manifest.features, self.manifest.tiling)
 
     def index(self, scheduler: str | None = None) -> Steps[IndexReport]:
         """Index whatever is new, unfinished, changed or damaged, then `align`.
 
-        It can be closed at any step, and goes on from there the next time. A scene that fails is
+        That is done for the project's features, and then for any others that saved searches use. It
+        can be closed at any step, and goes on from there the next time. A scene that fails is
         reported, and the rest are still indexed. `scheduler` is the address of a Dask cluster.
         """
         self.folder.require_writable()
-        report = IndexReport()
+        report, own = IndexReport(), (self.manifest.features, self.manifest.tiling)
         yield from self._refresh(report)
-        catalogue = self.catalogue
-        indexes = list(catalogue.indexes.values())
-        self._shelf.check_features(self.manifest.features, catalogue.extractor)
-        yield from complete(catalogue, indexes, scheduler, report)
-        self._prune()
-        try:
-            yield from self.align(scheduler)
-        except RetrievalError as error:
-            report.notes.append(str(error))
-        report.tiles = sum(index.tile_count for index in indexes if not index.missing)
+        yield from self._complete(self.basis, scheduler, report)
+        self._indexes = {key: index for key, index in self._indexes.items() if key == own}
+        saved = (query.basis for query in self.work.searches.values() if query.basis)
+        for key, basis in {(b.features, b.tiling): b for b in saved}.items():
+            try:
+                if key != own:
+                    yield from self._complete(basis, scheduler, report)
+            except RetrievalError as error:
+                report.notes.append(f"Saved searches on {basis.features} lack new scenes. {error}")
+        maps = self.current_index.maps.values()
+        report.tiles = sum(one.tile_count for one in maps if one.shards.complete)
         return report
 
-    def align(self, scheduler: str | None = None) -> Steps[list[ModelCard]]:
-        """Learn the mapping between each two sensors whose scenes overlap, unless it is current."""
-        catalogue, work, models, *_ = self.snapshot()
-        cards, report = [], IndexReport()
-        if reduced := aligning.reduced_indexes(catalogue, models):
-            readable = [i for i in reduced if not i.missing or self.status(i.scene) == "ok"]
-            yield from complete(catalogue, readable, scheduler, report)
-        for pair in aligning.sensor_pairs(catalogue):
-            wanted = pair.name, pair.inputs(catalogue, work)
-            if current := [card for card, _ in models if (card.name, card.inputs) == wanted]:
-                cards += current
-            elif learned := (yield from aligning.learn(pair, catalogue, work)):
-                cards.append(self.save_model(learned[0], learned[1].to_arrays()).card)
+    def align(
+        self, scheduler: str | None = None, basis: Basis | None = None
+    ) -> Steps[list[ModelCard]]:
+        """Learn the mapping between each two sensors whose scenes overlap, unless it is current.
+
+        Scenes are first indexed at the scale of any coarser sensor that they are compared with.
+        """
+        snapshot, report = self.snapshot(basis), IndexReport()
+        index = snapshot.index
+        levels = dict.fromkeys(
+            coarser_levels(index) + mappings.mapped_levels(index, snapshot.models)
+        )
+        if due := [one for one in levels if one.shards.complete or self.status(one.scene) == "ok"]:
+            yield from build(index, due, scheduler, report)
+        cards = yield from mappings.learn_all(
+            snapshot, (basis or self.basis).features, self.save_model
+        )
         if report.problems:
             raise RetrievalError(" ".join(report.problems.values()))
         return cards
 
-    def offset(self, first: str, second: str) -> Offset | None:
-        """Between two scenes: as the analyst has set it, or else as it was measured."""
-        measured = (offset for model in self.models for offset in model.card.offsets)
-        return find_offset((*self.work.offsets, *measured), first, second)
-
-    def snapshot(self) -> Snapshot:
+    def snapshot(self, basis: Basis | None = None) -> Snapshot:
         """Leaves out a model that turns out to be damaged, and says so in `notes`."""
-        catalogue = self.catalogue
-        models = self._shelf.checked(catalogue.extractor)
-        return Snapshot(catalogue, self.work, models, lambda: self.work, self.device_in_use)
+        index = self._index(basis.features, basis.tiling) if basis else self.current_index
+        models = self._models.checked(index.extractor)
+        statuses = {scene.name: self.status(scene) for scene in self.manifest.scenes}
+        stale, absent = (
+            [name for name, status in statuses.items() if status == wanted]
+            for wanted in ("changed", "missing")
+        )
+        return Snapshot(
+            self.path, index, self.scenes, self.work, models, stale, absent, self.device.chosen
+        )
 
     def search(self, query: Query) -> Results:
-        """Rank the tiles of whatever is indexed so far."""
-        _ = TRANSFERS[query.method.transfer or "none"]  # A wrong name fails even if none is needed.
+        """Rank the tiles of whatever is indexed so far: the finished result of `searching`."""
+        return run(self.searching(query))
+
+    def searching(self, query: Query) -> Steps[Results]:
+        """A search as long work. Where a better ranking follows, the first is a step's `interim`.
+
+        That happens in a writable project whose index is damaged, or lacks the example's scale.
+        """
         saved_searches.check_runnable(query, self.work, self.scenes)
-        statuses = {scene.name: self.status(scene) for scene in self.manifest.scenes}
-        stale = [name for name, status in statuses.items() if status == "changed"]
-        return search(self.snapshot(), query, stale)
+        take = partial(self.snapshot, query.basis)
+        return (yield from refined_search(take, query, not self.folder.read_only))
 
     # Models
 
     @property
     def models(self) -> tuple[SavedModel, ...]:
         """Oldest first."""
-        return self._shelf.models
+        return self._models.models
 
     def save_model(self, card: ModelCard, arrays: Arrays) -> SavedModel:
         """Takes the place of a model of the same name."""
-        model = self._shelf.save(card, arrays)
-        if card.name == self.manifest.features:
-            self._catalogues = {}
+        model = self._models.save(card, arrays)
+        self._indexes = {key: one for key, one in self._indexes.items() if key[0] != card.name}
         return model
 
     def model(self, name: str) -> SavedModel:
-        return self._shelf[name]
+        return self._models[name]
 
     def export_model(self, name: str, path: str | Path, *, overwrite: bool = False) -> None:
         model, path = self.model(name), Path(path)
@@ -306,12 +341,33 @@ class Project:
         write_model(path, model.card, model.arrays())
 
     def import_model(self, path: str | Path) -> ModelCard:
-        return self._shelf.adopt(Path(path), self.catalogue.extractor)
+        return self._models.adopt(Path(path), self.current_index.extractor)
 
     def remove_model(self, name: str) -> None:
         if name == self.manifest.features:
             raise RetrievalError(f"'{name}' makes this project's features. Choose others first.")
-        self._shelf.remove(name)
+        for search, query in self.work.searches.items():
+            if query.basis and query.basis.features == name:
+                raise RetrievalError(f"'{name}' makes the features of the saved search '{search}'.")
+        self._models.remove(name)
+
+    def _index(self, features: str, tiling: Tiling) -> Index:
+        with self._lock:
+            if (key := (features, tiling)) not in self._indexes:
+                extractor = self._models.extractor(*key)
+                self._indexes[key] = Index(extractor, tiling, self.folder.features, self.device)
+            self._indexes[key].follow(self.manifest.scenes)
+            return self._indexes[key]
+
+    def _complete(self, basis: Basis, scheduler: str | None, report: IndexReport) -> Steps[None]:
+        index = self._index(basis.features, basis.tiling)
+        self._models.check_features(basis.features, index.extractor)
+        yield from build(index, list(index.maps.values()), scheduler, report)
+        self._prune()
+        try:
+            yield from self.align(scheduler, basis)
+        except RetrievalError as error:
+            report.notes.append(str(error))
 
     def _save(self, **changes: object) -> None:
         with self._lock:
@@ -323,7 +379,22 @@ class Project:
     def _put(self, scene: Scene) -> None:
         with self._lock:
             every = (scene if old.name == scene.name else old for old in self.manifest.scenes)
-            self._save(scenes=tuple(every))
+            self.notes += self._save_scenes(every)
+
+    def _save_scenes(self, every: Iterable[Scene]) -> list[str]:
+        """The work follows any scene that has been replaced. Returns what to say of that."""
+        every, known, notes = tuple(every), self.scenes, []
+        for new in every:
+            if (old := known.get(new.name)) and old is not new:
+                before = None
+                while before is not self.work:  # Another thread may edit it meanwhile.
+                    before = self.work
+                    work, said = work_on_its_ground(before, self.current_index, old, new)
+                if work is not before:
+                    self.work = work
+                notes += said
+        self._save(scenes=every)
+        return notes
 
     def _prune(self) -> None:
         close_shards()
@@ -351,5 +422,12 @@ class Project:
             except RetrievalError as error:
                 report.problems[scene.name] = str(error)
             yield Progress("Checking the index", done, len(every))
+        earlier = {}
+        for old, new in renewed.items():
+            if new is not old and only_gained_chips(old, new):
+                renewed[old] = replace(new, scaling=old.scaling)
+                earlier[old.name] = self.current_index[old.name]
         with self._lock:
-            self._save(scenes=tuple(renewed.get(scene, scene) for scene in self.manifest.scenes))
+            report.notes += self._save_scenes(renewed.get(s, s) for s in self.manifest.scenes)
+        for name in earlier.keys() & self.scenes.keys():
+            self.current_index[name].inherit(earlier[name])

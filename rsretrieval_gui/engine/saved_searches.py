@@ -1,7 +1,7 @@
 """Keeping saved searches working when their files move or their scenes are removed."""
 
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,7 +16,7 @@ from rsretrieval_gui.export.cards import counted
 from rsretrieval_gui.export.rasters import write_patch
 from rsretrieval_gui.export.targets import safe_names
 from rsretrieval_gui.imagery import Scene, describe
-from rsretrieval_gui.imagery.ground import carry_patch
+from rsretrieval_gui.imagery.ground import Ground
 from rsretrieval_gui.imagery.paths import exists, is_url, resolve
 from rsretrieval_gui.imagery.sources import SIDECAR
 from rsretrieval_gui.storage.examples import EXAMPLES, ExampleStore
@@ -71,16 +71,16 @@ def cut_out(patch: Patch, scene: Scene, store: ExampleStore) -> str | None:
 
 
 def without_scene(
-    work: Work, scene: Scene, others: Sequence[Scene], cut_out: CutOut
+    work: Work, scene: Scene, ground: Ground, cut_out: CutOut
 ) -> tuple[Work, list[str]]:
     """The work once `scene` is removed, and in plain words what that does to it."""
     searches, effects = {}, list(_losses(work, scene.name))
     for name, query in work.searches.items():
-        query, examples = _with_examples_rescued(query, scene, others, cut_out)
-        searches[name] = _with_area_moved(query, scene, others)
+        query, examples = _with_examples_rescued(query, scene, ground, cut_out)
+        searches[name] = _with_area_moved(query, scene, ground)
         if changes := [*examples, *_changes(query, searches[name], scene.name)]:
             effects.append(f"Saved search '{name}': {'; '.join(changes)}.")
-    opened = _with_area_moved(work.query, scene, others)
+    opened = _with_area_moved(work.query, scene, ground)
     if saved := searches.get(work.open_search or ""):
         opened = replace(
             opened, patches=saved.patches, image=saved.image, image_modality=saved.image_modality
@@ -107,11 +107,10 @@ def check_runnable(query: Query, work: Work, scenes: Collection[str]) -> None:
 
 
 def _with_examples_rescued(
-    query: Query, scene: Scene, others: Sequence[Scene], cut_out: CutOut
+    query: Query, scene: Scene, ground: Ground, cut_out: CutOut
 ) -> tuple[Query, list[str]]:
     """A chip is the very pixels that were drawn, so it is preferred, but a query holds only one."""
     patches, changes = [], []
-    alike = [other for other in others if other.modality == scene.modality]
     for patch in query.patches:
         fits = not query.image and patch.box.width * patch.box.height <= MOST_CHIP_PIXELS
         if patch.scene != scene.name:
@@ -119,7 +118,9 @@ def _with_examples_rescued(
         elif fits and (chip := cut_out(patch)):
             query = replace(query, image=chip, image_modality=scene.modality)
             changes.append(f"its example at {patch.box} is kept as a picture in the project")
-        elif moved := next((p for p, share in _carried(patch, scene, alike) if share > 0.9), None):
+        elif moved := next(
+            (p for p, share in _elsewhere(patch, ground, scene.modality) if share > 0.9), None
+        ):
             patches.append(moved)
             changes.append(f"its example at {patch.box} moves to the same ground on {moved.scene}")
         else:
@@ -132,20 +133,22 @@ def _with_examples_rescued(
     return replace(query, patches=tuple(patches)), changes
 
 
-def _with_area_moved(query: Query, scene: Scene, others: Sequence[Scene]) -> Query:
+def _with_area_moved(query: Query, scene: Scene, ground: Ground) -> Query:
     """An area stands for ground, so any scene that touches it can hold it."""
     if (area := query.scope.area) and area.scene == scene.name:
-        for moved, _ in _carried(area, scene, others):
+        for moved, _ in _elsewhere(area, ground):
             return replace(query, scope=replace(query.scope, area=moved))
     return query
 
 
-def _carried(patch: Patch, scene: Scene, others: Sequence[Scene]) -> Iterator[tuple[Patch, float]]:
-    """The patch on each of `others` that it touches, and the share of it that lies there."""
-    for other in others:
-        if (moved := carry_patch(patch, scene, other)) and (
-            box := moved.box.intersection(other.box)
-        ):
+def _elsewhere(
+    patch: Patch, ground: Ground, modality: str | None = None
+) -> Iterator[tuple[Patch, float]]:
+    """The patch on each other scene that it touches, and the share of it that lies there."""
+    for name in ground.neighbours(patch.scene):
+        moved = ground.reproject_patch(patch, name)
+        alike = modality in (None, ground[name].modality)
+        if alike and moved and (box := moved.box.intersection(ground[name].box)):
             yield moved, box.width * box.height / (moved.box.width * moved.box.height)
 
 

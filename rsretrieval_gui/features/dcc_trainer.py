@@ -13,7 +13,7 @@ from rsretrieval_gui.core.arrays import Arrays, Bytes, Floats, Ints
 from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.features.dcc_network import DESIGNS, Coder, DccNetwork
 from rsretrieval_gui.features.descent import descend, seeded
-from rsretrieval_gui.features.device import Device, in_batches
+from rsretrieval_gui.features.device import Device, run_batched
 from rsretrieval_gui.features.guards import Guard
 from rsretrieval_gui.features.trainable import Pictures
 from rsretrieval_gui.features.views import VIEWS, views
@@ -85,5 +85,5 @@ def _frozen_features(
     for start in range(0, total, at_once):
         yield Progress("Describing the pictures", start, total)
         samples = np.arange(start, min(start + at_once, total))
-        found.append(in_batches(describe, views(rgb, samples), device))
+        found.append(run_batched(describe, views(rgb, samples), device))
     return np.concatenate(found)

@@ -182,7 +182,7 @@ def lanes(device: Device) -> Iterator[tuple[Executor, int]]:
         torch.set_num_threads(threads)  # It is also the default for threads that start later.
 
 
-def in_batches(call: Callable[[Bytes], Floats], pictures: Bytes, device: Device) -> Floats:
+def run_batched(call: Callable[[Bytes], Floats], pictures: Bytes, device: Device) -> Floats:
     """`call` over one or more (n, 3, row, col) pictures, in batches that fit the device's memory.
 
     Batches start at `device.batch_pixels` and are halved whenever memory runs out.

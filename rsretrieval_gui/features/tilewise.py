@@ -12,7 +12,7 @@ from PIL import Image
 from rsretrieval_gui.core.arrays import Bytes, Floats
 from rsretrieval_gui.core.grid import Tiling
 from rsretrieval_gui.core.steps import Steps
-from rsretrieval_gui.features.device import Device, in_batches
+from rsretrieval_gui.features.device import Device, run_batched
 from rsretrieval_gui.features.extractor import Explainable, Extractor, Model
 from rsretrieval_gui.features.weights import Weights
 
@@ -67,7 +67,7 @@ class _Tiles:
             self._resized(block[:, top : top + tile, left : left + tile])
             for block, top, left in product(blocks, tops, lefts)
         ]
-        vectors = in_batches(self.describer.pooled, np.stack(tiles), self.device)
+        vectors = run_batched(self.describer.pooled, np.stack(tiles), self.device)
         return vectors.reshape(len(blocks), len(tops), len(lefts), -1)
 
     def pooled(self, chips: Bytes) -> Floats:

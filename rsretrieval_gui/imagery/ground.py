@@ -1,27 +1,97 @@
-"""Finding the same ground in another scene."""
+"""Which scenes cover the same ground, and where a shape on one lies on another."""
 
-from functools import lru_cache
+from collections.abc import Iterable, Mapping
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rsretrieval_gui.core.arrays import Floats
+from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box, Patch
-from rsretrieval_gui.core.work import Offset
+from rsretrieval_gui.core.work import Offset, find_offset
 from rsretrieval_gui.imagery.georef import Georef
 from rsretrieval_gui.imagery.scene import Scene
 
 METRES_PER_DEGREE = 111_320
 
 
+class Ground(dict[str, Scene]):
+    """Scenes by name, with the offsets that were set or measured between them. Don't change it."""
+
+    def __init__(self, scenes: Iterable[Scene], offsets: Iterable[Offset] = ()) -> None:
+        """Of two offsets between the same scenes, the first counts."""
+        super().__init__((scene.name, scene) for scene in scenes)
+        self._offsets = tuple(offsets)
+
+    @classmethod
+    def of(cls, scenes: Mapping[str, Scene]) -> "Ground":
+        return scenes if isinstance(scenes, Ground) else cls(scenes.values())
+
+    def named(self, name: str) -> Scene:
+        """The scene of a name that a user gave."""
+        if name not in self:
+            raise unknown_scene(name, self)
+        return self[name]
+
+    def offset(self, first: str, second: str) -> Offset | None:
+        return find_offset(self._offsets, first, second)
+
+    def neighbours(self, name: str) -> list[str]:
+        """The other scenes that may overlap or touch this one: their bounding circles meet."""
+        if not is_located(self[name]) or len(self) == 1:
+            return []
+        names, centres, radii = self._circles
+        *centre, radius = _circle(self[name].georef, self[name].box)
+        near = np.linalg.norm(centres - centre, axis=1) <= 1.01 * (radii + radius)
+        return [other for other in names[near].tolist() if other != name]
+
+    def same_day(self, first: str, second: str) -> bool:
+        """Whether two scenes are known to show their ground as it was on one date."""
+        one, other = self[first].date, self[second].date
+        return first == second or bool(one and other and one[:10] == other[:10])
+
+    def reproject(self, points: ArrayLike, source: str, target: str) -> Floats:
+        """(n, 2) pixel positions on one scene as positions on another; NaN where there are none."""
+        return reproject(points, self[source], self[target], self.offset(source, target))
+
+    def reproject_patch(self, patch: Patch, target: str) -> Patch | None:
+        return reproject_patch(
+            patch, self.named(patch.scene), self[target], self.offset(patch.scene, target)
+        )
+
+    def reproject_boxes(self, boxes: Floats, source: str, target: str) -> Floats:
+        """(n, 4) boxes with the same centres and ground size, upright on the other scene."""
+        if source == target:
+            return boxes
+        centres = self.reproject(boxes[:, :2] + boxes[:, 2:] / 2, source, target)
+        here, there = (self[name].georef.pixel_size or (1, 1) for name in (source, target))
+        sizes = boxes[:, 2:] * here / there
+        return np.hstack([centres - sizes / 2, sizes])
+
+    @cached_property
+    def _circles(self) -> tuple[np.ndarray, Floats, Floats]:
+        """The names, the centres (n, 3) in space and the radii in metres of the located scenes."""
+        located = [scene for scene in self.values() if is_located(scene)]
+        return np.array([scene.name for scene in located], object), *bounding_circles(located)
+
+
+def unknown_scene(name: str, known: Iterable[str]) -> RetrievalError:
+    names = list(known)
+    listed = ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")
+    return RetrievalError(f"The project has no scene '{name}'. Its scenes: {listed or 'none yet'}.")
+
+
 def is_located(scene: Scene) -> bool:
     return scene.georef.located and not scene.chips
 
 
-def carry(points: ArrayLike, source: Scene, target: Scene, offset: Offset | None = None) -> Floats:
+def reproject(
+    points: ArrayLike, source: Scene, target: Scene, offset: Offset | None = None
+) -> Floats:
     """(n, 2) pixel positions in `source` as positions in `target`; NaN where there are none."""
     points = np.asarray(points, float).reshape(-1, 2)
-    if source.name == target.name:
+    if source is target:
         return points
     if not (is_located(source) and is_located(target)):
         return np.full_like(points, np.nan)
@@ -32,6 +102,16 @@ def carry(points: ArrayLike, source: Scene, target: Scene, offset: Offset | None
     return locate(lonlat, target)
 
 
+def reproject_patch(
+    patch: Patch, source: Scene, target: Scene, offset: Offset | None = None
+) -> Patch | None:
+    """To a thousandth of a pixel: the noise of projecting would widen a box by a whole one."""
+    outline = reproject(patch.outline, source, target, offset).round(3)
+    if not np.isfinite(outline).all():
+        return None
+    return Patch(target.name, tuple((col, row) for col, row in outline.tolist()))
+
+
 def locate(lonlat: Floats, scene: Scene) -> Floats:
     """(n, 2) degrees as pixel positions in a located scene; NaN where there are none."""
     with np.errstate(invalid="ignore"):
@@ -39,13 +119,6 @@ def locate(lonlat: Floats, scene: Scene) -> Floats:
         # Far from the ground that it was made for, a projection can answer with any number.
         error = np.linalg.norm(in_space(scene.georef.to_lonlat(points)) - in_space(lonlat), axis=1)
         return np.where((error < 2000)[:, None], points, np.nan)
-
-
-def carry_patch(patch: Patch, source: Scene, target: Scene) -> Patch | None:
-    outline = carry(patch.outline, source, target)
-    if not np.isfinite(outline).all():
-        return None
-    return Patch(target.name, tuple((col, row) for col, row in outline.tolist()))
 
 
 def in_space(lonlat: Floats) -> Floats:
@@ -67,3 +140,13 @@ def bounding_circles(scenes: list[Scene]) -> tuple[Floats, Floats]:
 def _circle(georef: Georef, box: Box) -> tuple[float, ...]:
     centre, *corners = in_space(georef.to_lonlat([box.centre, *box.corners]))
     return (*centre, np.linalg.norm(corners - centre, axis=1).max())
+
+
+def pixel_areas(scene: Scene, points: Floats) -> Floats:
+    """Square metres of the ellipsoid under the pixel at each of (n, 2) located points."""
+    from pyproj import Geod
+
+    starts = scene.georef.to_lonlat(np.vstack([points, points]))
+    ends = scene.georef.to_lonlat(np.vstack([points + step for step in np.eye(2)]))
+    bearings, _, lengths = np.reshape(Geod(ellps="WGS84").inv(*starts.T, *ends.T), (3, 2, -1))
+    return lengths.prod(0) * np.abs(np.sin(np.radians(bearings[0] - bearings[1])))

@@ -12,7 +12,7 @@ LANDMARKS = 256
 
 
 @dataclass(frozen=True)
-class Projection:
+class CanonicalAxes:
     mean: Floats
     matrix: Floats
 
@@ -23,8 +23,8 @@ class Projection:
 class Alignment(NamedTuple):
     """Takes each modality's vectors to unit vectors that agree for the same ground."""
 
-    first: Projection
-    second: Projection
+    first: CanonicalAxes
+    second: CanonicalAxes
     pairs: int
     """How many it was fitted on."""
     landmarks: Floats
@@ -51,7 +51,7 @@ class Alignment(NamedTuple):
         cross = whiteners[0].T @ (centred[0].T @ centred[1]) @ whiteners[1]
         left, correlations, right = np.linalg.svd(cross)
         one, other = (
-            Projection(mean, (whitener @ axes * correlations)[:, :DIRECTIONS].astype(np.float32))
+            CanonicalAxes(mean, (whitener @ axes * correlations)[:, :DIRECTIONS].astype(np.float32))
             for mean, whitener, axes in zip(means, whiteners, (left, right.T), strict=True)
         )
         rows = np.random.default_rng(0).permutation(len(first))[:LANDMARKS]
@@ -59,7 +59,7 @@ class Alignment(NamedTuple):
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        first, second = (Projection(arrays[f"mean{n}"], arrays[f"matrix{n}"]) for n in (1, 2))
+        first, second = (CanonicalAxes(arrays[f"mean{n}"], arrays[f"matrix{n}"]) for n in (1, 2))
         return cls(first, second, int(arrays["pairs"]), arrays["landmarks"])
 
     def to_arrays(self) -> Arrays:

@@ -32,7 +32,7 @@ class Scorer(Protocol):
 class Feedback(NamedTuple):
     scorer: Callable[[Evidence, Metric], Scorer]
     smooths: bool
-    """Whether the best tiles are ranked again with the help of their neighbours."""
+    """Whether the example's neighbours in the reference add to the score: see `expansion`."""
     uses_marks: bool = True
 
 
@@ -52,18 +52,24 @@ class Nearness(NamedTuple):
 
 
 class KernelRidge:
-    """Regression to 1 on what is wanted, below 0 on what is wrong, and weakly to 0 elsewhere."""
+    """Regression to 1 on what is wanted, to `wrong` on what is wrong, and weakly to 0 elsewhere.
 
-    SHARPNESS = 3.0
-    WRONG = -0.3
+    A target below 0 for wrong marks would let plain ground outrank near misses.
+    """
+
     MARK_NOISE = 0.1
-    BACKGROUND_NOISE = 20.0
+    BACKGROUND_NOISE = 5.0
+    BACKGROUND = 128
 
-    def __init__(self, evidence: Evidence, metric: Metric) -> None:
+    def __init__(
+        self, evidence: Evidence, metric: Metric, sharpness: float = 3, wrong: float = 0
+    ) -> None:
+        evidence = evidence._replace(background=evidence.background[: self.BACKGROUND])
+        self._sharpness = sharpness
         counts = [len(part) for part in evidence]
         self._known = np.vstack(evidence)
         self._centre = None if metric == "cosine" else evidence.background.mean(0)
-        targets = np.repeat([1, 1, self.WRONG, 0], counts)
+        targets = np.repeat([1, 1, wrong, 0], counts)
         noise = np.repeat([self.MARK_NOISE] * 3 + [self.BACKGROUND_NOISE], counts)
         system = self._kernel(self._known) + np.diag(noise)
         self._weights = np.linalg.solve(system, targets).astype(np.float32)
@@ -76,7 +82,7 @@ class KernelRidge:
         known = self._known
         if self._centre is not None:
             vectors, known = unit(vectors - self._centre), unit(known - self._centre)
-        return np.exp(self.SHARPNESS * (vectors @ known.T - 1))
+        return np.exp(self._sharpness * (vectors @ known.T - 1))
 
     def __call__(self, vectors: Floats) -> Floats:
         return self._kernel(vectors) @ self._weights

@@ -11,8 +11,11 @@ from rsretrieval_gui.core.arrays import Bytes, Floats, Ints
 from rsretrieval_gui.core.grid import overlapping
 from rsretrieval_gui.core.shapes import Box
 
+CHUNK_CELLS = 600_000
+"""How many cells are pooled in one step."""
 
-class Piece(NamedTuple):
+
+class FeatureBlock(NamedTuple):
     """A rectangle of a scene's feature map."""
 
     window: Box
@@ -25,7 +28,7 @@ class Piece(NamedTuple):
 
 
 def pool(
-    pieces: Iterable[Piece], windows: Ints | Floats, channels: int, *, merge: bool = False
+    blocks: Iterable[FeatureBlock], windows: Ints | Floats, channels: int, *, merge: bool = False
 ) -> tuple[Floats, Floats]:
     """The mean cell (n, channels) of each window, and its area (n,) in cells that hold data.
 
@@ -34,14 +37,20 @@ def pool(
     """
     count = 1 if merge else len(windows)
     sums, areas = np.zeros((count, channels), np.float32), np.zeros(count, np.float32)
-    for piece in pieces:
-        numbers = np.flatnonzero(overlapping(windows, piece.window))
-        local = windows[numbers] - np.array([*piece.window[:2], 0, 0], np.float64)
-        cells, valid = piece.cells.view(np.uint16), piece.valid.view()
+    for block in blocks:
+        numbers = np.flatnonzero(overlapping(windows, block.window))
+        local = windows[numbers] - np.array([*block.window[:2], 0, 0], np.float64)
+        cells, valid = block.cells.view(np.uint16), block.valid.view()
         cells.flags.writeable = valid.flags.writeable = False  # One compilation serves all.
         _add(cells, valid, local, numbers * (not merge), sums, areas)
     sums /= np.maximum(areas, 1e-6)[:, None]
     return sums, areas
+
+
+def chunks(count: int, cells: int) -> list[Ints]:
+    """The numbers up to `count`, in runs whose windows of `cells` cells are pooled in one step."""
+    size = max(64, CHUNK_CELLS // max(36, cells))
+    return np.split(np.arange(count), range(size, count, size))
 
 
 @njit(nogil=True, cache=True)

@@ -1,49 +1,29 @@
 """The transfer slot: bringing a query and another modality's tiles into one space."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from rsretrieval_gui.core.arrays import Floats
+from rsretrieval_gui.core.arrays import Floats, Ints
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.query import Metric
 from rsretrieval_gui.core.registry import Slot
 from rsretrieval_gui.search.alignment import Alignment
-from rsretrieval_gui.search.space import Centring
-
-Mapper = Callable[[Floats], Floats]
+from rsretrieval_gui.search.centring import Centring
+from rsretrieval_gui.search.reference import Projection, Reference
 
 
 class NoTransferError(RetrievalError):
     """A transfer lacks what it learns from. The message says what to draw or add."""
 
 
-class ClassPatches(NamedTuple):
-    vectors: Floats
-    weights: Floats
-
-    @property
-    def composite(self) -> Floats:
-        """CM-CBIR's composite: the weighted mean, which with equal weights is the plain one."""
-        return np.average(self.vectors, axis=0, weights=self.weights).astype(np.float32)
-
-
-class Side(NamedTuple):
-    """One modality, as a transfer sees it."""
-
-    modality: str
-    centring: Centring
-    patches: Callable[[], Mapping[str, ClassPatches]]
-    """The training patches by class. A call, since they may have to be extracted."""
-
-
 class Crossing(NamedTuple):
     """All that a transfer may use. Vectors are as the extractor gives them."""
 
     query: Floats
-    source: Side
-    target: Side
+    source: Reference
+    target: Reference
     alignment: Alignment | None
     """From source to target, if one has been learned that works."""
     class_name: str | None
@@ -51,19 +31,42 @@ class Crossing(NamedTuple):
 
 
 class Bridge(NamedTuple):
-    """Takes (n, channels) vectors of each side to where they are compared."""
+    """A projection of the example's side and one of the searched side, into one space."""
 
     name: str
-    source: Mapper
-    target: Mapper
+    source: Projection
+    target: Projection
     exact_query: bool = False
-    """See `Ranker`."""
+    """Whether the query is expanded only once it has relevant marks.
+
+    That suits a query that a detailed mapping has brought from another sensor: it is a weak match
+    to everything, so its neighbours would drown what is particular about it.
+    """
     own_scale: bool = False
     """Whether its scores differ in scale from those of a search within a modality."""
+    first_stage: Callable[[Floats, Floats], Ints] | None = None
+    """For a search in two stages: from the query and some vectors, the coarse distance of each."""
 
 
 TRANSFERS = Slot[Callable[[Crossing], Bridge]]("transfers")
-BEST_FIRST = ("learned", "difference")
+
+
+def best_transfer(crossing: Crossing, name: str | None) -> Bridge:
+    """The transfer of that name, or else the best that has what it learns from.
+
+    Naming a class asks for its modality difference.
+    """
+    unnamed = [difference] if crossing.class_name else [learned, difference]
+    lacks = []
+    for transfer in [TRANSFERS[name]] if name else unnamed:
+        try:
+            return transfer(crossing)
+        except NoTransferError as error:
+            lacks.append(str(error))
+    raise NoTransferError(
+        f"To search {crossing.target.modality} scenes with an example from "
+        f"{crossing.source.modality}, {'; or '.join(reversed(lacks))}."
+    )
 
 
 def within(centring: Centring, metric: Metric) -> Bridge:

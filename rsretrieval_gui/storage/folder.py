@@ -67,9 +67,6 @@ class View(Struct, frozen=True):
 
     panes: tuple[PaneView, ...] = ()
     switches: tuple[str, ...] = ()
-    threshold: float | None = None
-    scale: str = ""
-    """The features, codes, metric and transfers that the threshold was set for."""
 
 
 class _Version(Struct):

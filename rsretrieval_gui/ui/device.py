@@ -37,7 +37,7 @@ class DeviceButton(QToolButton):
 
     def refresh(self) -> None:
         project = self._session.project
-        device = project.device_in_use if project else None
+        device = project.device.chosen if project else None
         finding = not device and self._session.jobs.is_running("device")
         if project and not finding and not self._asked:  # The compute thread has torch by now.
             self._ask_for_gpus()

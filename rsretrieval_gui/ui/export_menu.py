@@ -1,20 +1,22 @@
 """The Export menu."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from msgspec import structs
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QMenu, QWidget
 
 from rsretrieval_gui.core.errors import ExistsError
 from rsretrieval_gui.core.steps import Steps
-from rsretrieval_gui.engine.answers.exporting import FORMATS, export
+from rsretrieval_gui.engine.answers.exports import FORMATS, export
 from rsretrieval_gui.engine.jobs import Job
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.export.geopackage import is_geopackage
 from rsretrieval_gui.ui.dialogs import confirm, pick_target, pick_target_folder
-from rsretrieval_gui.ui.layers.overlays import HeatLayer
+from rsretrieval_gui.ui.layers.stack import Layers
 from rsretrieval_gui.ui.parts import Action
 from rsretrieval_gui.ui.session import Session
 
@@ -29,9 +31,9 @@ FACES = {
 class ExportMenu(QMenu):
     exporting = Signal()
 
-    def __init__(self, session: Session, heat: HeatLayer, window: QWidget) -> None:
+    def __init__(self, session: Session, layers: Layers, window: QWidget) -> None:
         super().__init__("Export", window)
-        self._session, self._heat, self._window = session, heat, window
+        self._session, self._layers, self._window = session, layers, window
         self._last: Job[Any] | None = None
         self.entries = {
             what: Action(
@@ -71,18 +73,21 @@ class ExportMenu(QMenu):
     def _write(self, what: str, path: Path, overwrite: bool) -> None:
         if not (results := self._session.results):
             return
-        heatmaps = bool(self._heat.overlays)
-        threshold = self._session.thresholds.for_scores_of(results)
+        heatmaps = bool(self._layers.heat.overlays)
+        work, shown = self._session.work, self._layers.sites.threshold
+        # The threshold may have changed since the search, which it has no say in.
+        query = structs.replace(results.query, threshold=work.query.threshold)
 
         def write(project: Project) -> Steps[list[Path] | ExistsError]:
             try:
                 return (
                     yield from export(
-                        results,
+                        replace(results, query=query),
                         path,
                         what,
                         heatmaps=heatmaps,
-                        threshold=threshold,
+                        threshold=shown,
+                        work=work,
                         overwrite=overwrite,
                     )
                 )

@@ -8,7 +8,7 @@ from rsretrieval_gui.core.errors import RetrievalError, WeightsUnavailableError
 from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.engine.demo import prepare_demo
 from rsretrieval_gui.engine.homes import demo_home
-from rsretrieval_gui.engine.index.completing import IndexReport
+from rsretrieval_gui.engine.index.build import IndexReport
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.imagery import Pyramid
 from rsretrieval_gui.ui.parts import dressed
@@ -34,7 +34,6 @@ class Indexer(QObject):
         self._watch = dressed(QTimer(self), interval=1000, timeout=self._follow)
         self._realign = dressed(QTimer(self), interval=1500, singleShot=True, timeout=self._align)
         session.index_wanted.connect(self.start)
-        session.results_changed.connect(self._repair)
         session.pairing_changed.connect(self._realign.start)
         session.closed.connect(self._forget)
 
@@ -54,7 +53,7 @@ class Indexer(QObject):
 
     def _follow(self) -> None:
         def shares(project: Project) -> dict[str, float]:
-            return {name: index.share_done for name, index in project.catalogue.indexes.items()}
+            return {name: one.shards.share_done for name, one in project.current_index.maps.items()}
 
         def update(new: dict[str, float]) -> None:
             old, self.shares = self.shares, new
@@ -76,13 +75,8 @@ class Indexer(QObject):
             self.scene_missing.emit(missing[0])
         self._follow()
         self._session.scenes_changed.emit()  # Indexing reads again those whose files have changed.
+        self._session.work_changed.emit()  # And the shapes on them follow their ground.
         self._session.models_updated()
-
-    def _repair(self) -> None:
-        results = self._session.results
-        damaged = results and results.snapshot.catalogue.damaged
-        if damaged and not self.problems and not self._jobs.is_running("index"):
-            self.start()
 
     def _built(self, any_tile: bool) -> None:
         if any_tile:

@@ -24,6 +24,8 @@ class Jobs(QObject):
     """The error of a job that has nowhere of its own to show it, and the job's topic."""
     ended = Signal(str)
     """With the job's purpose, if it has one."""
+    _call = Signal(object)
+    """Has the UI thread make a call."""
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
@@ -32,6 +34,7 @@ class Jobs(QObject):
         self._latest: dict[str, Job[Any]] = {}
         self._watcher = FutureWatcher(self)
         self._on: tuple[Project, ComputeThread] | None = None
+        self._call.connect(self._make_call)
 
     def start(self, project: Project) -> None:
         self._on = project, ComputeThread()
@@ -51,6 +54,7 @@ class Jobs(QObject):
         work: Callable[[Project], T | Steps[T]],
         then: Callable[[T], object] = lambda _: None,
         *,
+        interim: Callable[[T], object] = lambda _: None,
         failed: Callable[[str], object] | None = None,
         urgent: bool = False,
         ahead: bool = False,
@@ -60,13 +64,24 @@ class Jobs(QObject):
         """Do `work` on the compute thread. A newer job of the same `purpose` takes its place.
 
         Both `urgent` and `ahead` overtake long jobs. `ahead` still shows its progress. An error is
-        shown until the next job of its `topic`, which by default is its purpose.
+        shown until the next job of its `topic`, which by default is its purpose. `interim` takes
+        any result that comes before the last, and from then on the job shows its progress.
         """
         assert self._on
         project, compute = self._on
         if topic := topic or purpose:
             self.started.emit(topic)
-        job: Job[T] = compute.submit(partial(work, project), urgent=urgent or ahead)
+
+        def early(result: T) -> None:
+            if not job.cancelled and not job.future.done() and self._on:
+                self.long = [job, *(other for other in self.long if other is not job)]
+                interim(result)
+
+        job: Job[T] = compute.submit(
+            partial(work, project),
+            urgent=urgent or ahead,
+            on_interim=lambda result: self._call.emit(partial(early, result)),
+        )
         if not urgent:
             self.long.insert(0 if ahead else len(self.long), job)
         if purpose:
@@ -89,6 +104,9 @@ class Jobs(QObject):
 
         self._watcher.when_done(job.future, ended)
         return job
+
+    def _make_call(self, call: Callable[[], object]) -> None:
+        call()
 
     def is_running(self, purpose: str) -> bool:
         return purpose in self._latest

@@ -8,7 +8,7 @@ from rsretrieval_gui.engine.homes import demo_home, home_for
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.imagery import Scene, discover
 from rsretrieval_gui.imagery.ground import bounding_circles, is_located
-from rsretrieval_gui.storage.folder import MANIFEST, NotWritableError, is_project
+from rsretrieval_gui.storage.folder import MANIFEST, is_project
 from rsretrieval_gui.ui.device import chosen_device
 from rsretrieval_gui.ui.jobs import explain
 
@@ -80,14 +80,7 @@ class Loader:
     def _open(self, path: Path, create: bool) -> Project:
         if self._project and self._project.path == path.absolute():
             return self._project
-        device = chosen_device()
-        try:
-            project = Project(path, create=create, device=device)
-        except NotWritableError as error:
-            if create and not is_project(path):
-                raise
-            project = Project(path, read_only=True, device=device)
-            project.notes.append(f"{error} You can search it, but nothing will be saved.")
+        project = Project.open(path, create=create, device=chosen_device())
         self._project = project
         _prepare_positions(list(project.scenes.values()))
         return project

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from PySide6.QtCore import QSettings
 from PySide6.QtWidgets import QCheckBox, QLineEdit, QSpinBox, QWidget
 
-from rsretrieval_gui.core.query import DEFAULT_TOP, Method, Metric, Query
+from rsretrieval_gui.core.query import DEFAULT_TOP, Basis, Method, Metric, Query
 from rsretrieval_gui.engine.choices import PRESETS, Preset
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.features.extractor import EXTRACTORS
@@ -25,11 +25,12 @@ def survey_slots() -> list[SlotChoices]:
 
 class MethodForm:
     def __init__(self, project: Project, surveys: list[SlotChoices]) -> None:
-        query, manifest = project.work.query, project.manifest
+        query = project.work.query
+        self._basis = query.basis or project.basis
         extractors, feedback, transfers = (list(choices) for choices, _ in surveys)
         self._cards = [model.card for model in project.models]
         trained = {s: [c.name for c in self._cards if c.slot == s] for s in ("features", "codes")}
-        now = Preset("Current settings", query.method, manifest.features, manifest.tiling)
+        now = Preset("Current settings", query.method, self._basis.features, self._basis.tiling)
         self.preset = Choice(
             "A paper's method, as published",
             [(p.title, p) for p in (now, *PRESETS.values())],
@@ -72,14 +73,21 @@ class MethodForm:
         choices = {name: choice.value for name, choice in self._slots.items()}
         method = Method(whole_tiles=self._whole_tiles.isChecked(), **choices)
         top = self.top.value()
-        return replace(query, method=method, top=None if top == DEFAULT_TOP else top)
+        query = query.with_method(method, query.basis and self.basis)
+        if self.changes_features:
+            query = replace(query, threshold=None)
+        return replace(query, top=None if top == DEFAULT_TOP else top)
+
+    @property
+    def basis(self) -> Basis:
+        return replace(self._basis, features=self.features.value, tiling=self.tiling)
+
+    @property
+    def changes_features(self) -> bool:
+        return self.basis != self._basis
 
     def _show(self, preset: Preset) -> None:
-        method = preset.method
-        of_kind = [
-            card.name for card in self._cards if (card.slot, card.method) == ("codes", method.codes)
-        ]
-        method = replace(method, codes=of_kind[-1]) if of_kind else method
+        method = preset.method_with(self._cards)
         self.tiling = preset.tiling
         self.features.choose(preset.features)
         for name, choice in self._slots.items():

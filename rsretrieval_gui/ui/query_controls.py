@@ -130,7 +130,7 @@ class QueryControls(QObject):
                 QSettings().setValue(SCHEDULER, scheduler)
                 self._session.ask("Change the method", form.applied_to(self._query))
                 features, tiling = form.features.value, form.tiling
-                if (features, tiling) != (project.manifest.features, project.manifest.tiling):
+                if form.changes_features:
                     self._session.change(lambda project: project.configure(features, tiling))
                 elif scheduler != before:
                     self._session.index_wanted.emit()

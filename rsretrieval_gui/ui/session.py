@@ -6,7 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from PySide6.QtCore import QObject, Signal
+from msgspec.structs import replace
+from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QUndoCommand, QUndoStack
 
 from rsretrieval_gui.core.errors import RetrievalError, WeightsUnavailableError
@@ -16,9 +17,8 @@ from rsretrieval_gui.core.work import Work
 from rsretrieval_gui.engine.homes import demo_home
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.engine.query.results import Results
-from rsretrieval_gui.imagery import Scene
+from rsretrieval_gui.imagery.ground import Ground
 from rsretrieval_gui.ui.jobs import Jobs, explain
-from rsretrieval_gui.ui.thresholds import Thresholds
 from rsretrieval_gui.ui.workers import WorkerPool
 
 
@@ -54,7 +54,6 @@ class Session(QObject):
         self.project: Project | None = None
         self.results: Results | None = None
         self.search_problem = ""
-        self.thresholds = Thresholds()
         self.history, self.jobs = QUndoStack(self), Jobs(self)
         self.opener = WorkerPool(self, "open")
         """Opens and closes projects in turn, so that one is never opened before it has closed."""
@@ -63,8 +62,8 @@ class Session(QObject):
         self.jobs.failed.connect(self._fail)
 
     @property
-    def scenes(self) -> dict[str, Scene]:
-        return self.project.scenes if self.project else {}
+    def scenes(self) -> Ground:
+        return self.project.scenes if self.project else Ground(())
 
     @property
     def modalities(self) -> list[str]:
@@ -136,7 +135,7 @@ class Session(QObject):
             except RetrievalError as error:
                 self.tell(str(error))
             else:
-                self.history.push(_Edit(description, self._apply, old, work))
+                self.history.push(_Edit(description, self._restore, old, self.work))
 
     def ask(self, description: str, query: Query) -> None:
         self.edit(description, self.work.with_query(query))
@@ -165,9 +164,9 @@ class Session(QObject):
         self.work_changed.emit()
         self.models_updated()
         self.index_wanted.emit()
-        if self.project and not self.project.device_in_use:
+        if self.project and not self.project.device.chosen:
             # Last, because it loads torch, which a search on stored features need not wait for.
-            self.jobs.run(Project.device, purpose="device")
+            self.jobs.run(lambda project: project.device(), purpose="device")
 
     def models_updated(self) -> None:
         self.models_changed.emit()
@@ -177,8 +176,9 @@ class Session(QObject):
         query = self.work.query
         if self.has_example:
             self.jobs.run(
-                lambda project: project.search(query),
+                lambda project: project.searching(query),
                 self._found,
+                interim=self._found,
                 failed=partial(self._found, None),
                 urgent=True,
                 purpose="search",
@@ -197,8 +197,16 @@ class Session(QObject):
         if (old.patches, old.offsets) != (work.patches, work.offsets) and len(self.modalities) > 1:
             self.pairing_changed.emit()
             self.search()
-        elif old.query != work.query:
+        elif replace(old.query, threshold=work.query.threshold) != work.query:
             self.search()
+
+    def _restore(self, work: Work) -> None:
+        """For undo and redo. Edits from before a scene was replaced are in its old pixels."""
+        if work.frames == self.work.frames:
+            self._apply(work)
+        else:
+            self.tell("That can't be undone, since a scene's file has been replaced.")
+            QTimer.singleShot(0, self.history, self.history.clear)
 
     def _saved(self, future: Future[None]) -> None:
         if error := future.exception():

@@ -12,7 +12,6 @@ from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.storage.folder import View
 from rsretrieval_gui.ui.map.maps import Maps
 from rsretrieval_gui.ui.session import Session
-from rsretrieval_gui.ui.thresholds import Threshold
 
 
 class ViewKeeper(QObject):
@@ -29,8 +28,6 @@ class ViewKeeper(QObject):
         if project := self._session.project:
             on = tuple(name for name, action in self._switches.items() if action.isChecked())
             view = View(self._maps.places(), on)
-            if (chosen := self._session.thresholds.latest) and chosen.query == project.work.query:
-                view = View(view.panes, on, chosen.value, chosen.scale)
             self._session.save(partial(_write, project, view))
         for action in self._switches.values():
             action.setChecked(False)
@@ -39,9 +36,6 @@ class ViewKeeper(QObject):
         with suppress(RetrievalError):
             project = self._session.project
             if project and (view := project.folder.read(View)).panes:
-                if view.threshold is not None:
-                    query = project.work.query
-                    self._session.thresholds.keep(Threshold(query, view.threshold, view.scale))
                 for name, action in self._switches.items():
                     action.setChecked(name in view.switches)
                 self._maps.go_back_to(view.panes)

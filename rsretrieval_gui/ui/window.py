@@ -58,7 +58,7 @@ class MainWindow(QMainWindow):
         self.layers = Layers(session, self.hits)
         self.open_actions = OpenActions(session, self)
         self.query_controls = QueryControls(session, self)
-        self.exports = ExportMenu(session, self.layers.heat, self)
+        self.exports = ExportMenu(session, self.layers, self)
         self.maps = Maps(session, self.hits, self.layers)
         self.shape_tools = ShapeTools(session, self.maps)
         self.banner, self.status = Banner(session), StatusBar(session, self.indexer)

@@ -23,7 +23,7 @@ def test_first_search_and_its_control(evaluate, chip_folders, gabor_project, tmp
     assert np.sum(report["confusion"]) == report["queries"] == 64
     assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
     collection = Collection.from_folder(chip_folders / "optical")
-    cosines = cosine_similarity(run(collection.vectors(gabor_project.catalogue)))
+    cosines = cosine_similarity(run(collection.vectors(gabor_project.current_index)))
     same, others = collection.labels[:, None] == collection.labels, ~np.eye(64, dtype=bool)
     precisions = [average_precision_score(same[n, o], cosines[n, o]) for n, o in enumerate(others)]
     assert report["controls"]["plain cosine"]["map"] == pytest.approx(np.mean(precisions), abs=5e-3)

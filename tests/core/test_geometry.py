@@ -59,9 +59,9 @@ def test_a_tiling_with_gaps_or_of_absurd_size_is_refused(sizes):
 
 
 @given(grids, st.floats(0.2, 12), st.floats(0.2, 12), st.floats(0.1, 1))
-def test_a_lattice_covers_every_cell_and_no_more(grid, width, height, step):
+def test_a_window_grid_covers_every_cell_and_no_more(grid, width, height, step):
     covered = np.zeros((grid.cells.height, grid.cells.width), bool)
-    windows = grid.lattice((width, height), step).windows()
+    windows = grid.sliding((width, height), step).windows()
     assert len(np.unique(windows, axis=0)) == len(windows)
     for window in map(Box._make, windows.tolist()):
         assert window.intersection(grid.cells) == window
@@ -71,19 +71,19 @@ def test_a_lattice_covers_every_cell_and_no_more(grid, width, height, step):
 
 @given(grids, st.floats(1, 5))
 def test_a_windows_pixels_lead_back_to_it(grid, side):
-    for window in map(Box._make, grid.lattice((side, side), 1).windows()[-40:].tolist()):
+    for window in map(Box._make, grid.sliding((side, side), 1).windows()[-40:].tolist()):
         box = grid.box(window)
         assert box.intersection(Box(0, 0, grid.width, grid.height)) == box
         assert grid.window(box) == window
 
 
 @given(grids, boxes, st.floats(1, 6))
-def test_a_lattice_finds_what_brute_force_does(grid, box, side):
-    lattice = grid.lattice((side, side), 0.5)
-    windows = lattice.windows()
-    assert np.array_equal(lattice.touching(box).windows(), windows[overlapping(windows, box)])
+def test_a_window_grid_finds_what_brute_force_does(grid, box, side):
+    sliding = grid.sliding((side, side), 0.5)
+    windows = sliding.windows()
+    assert np.array_equal(sliding.touching(box).windows(), windows[overlapping(windows, box)])
     distances = np.linalg.norm(centres(windows) - box.centre, axis=1)
-    assert distances[lattice.nearest(np.array([box.centre]))[0]] == pytest.approx(distances.min())
+    assert distances[sliding.nearest(np.array([box.centre]))[0]] == pytest.approx(distances.min())
 
 
 @given(grids, boxes)

@@ -15,7 +15,6 @@ from rsretrieval_gui.api import (
     class_layers,
     match_maps,
     run,
-    score_layers,
     survey_sites,
     train_codes,
 )
@@ -30,14 +29,6 @@ def test_sites_keep_to_the_drawn_area(gabor_project, query_for):
     _, sites = run(survey_sites(gabor_project.search(query_for("industry", scope=scope))))
     bounds = shapely.Polygon(area.padded(32).corners)
     assert sites and all(bounds.covers(site.polygon) for site in sites)
-
-
-def test_a_hits_likeness_is_the_score_layers_value_there(gabor_project, query_for):
-    results = gabor_project.search(query_for("suburb", side=160, top=20))
-    (layer,) = run(score_layers(results))
-    for hit in results.hits:
-        col, row = (int(position // 32) for position in hit.tile.box.centre)
-        np.testing.assert_allclose(hit.likeness, layer.values[row, col], atol=1e-3)
 
 
 def test_marks_do_not_use_up_the_hits(gabor_project, query_for):

@@ -45,13 +45,13 @@ def test_closing_during_indexing_is_quick_and_keeps_what_is_done(
     project.add(write_scene("scene", pixels["optical"][:, :1024, :512]))
     monkeypatch.setenv("TINT_SECONDS", "0.1")
     job = compute.submit(project.index)
-    while not (project.catalogue["scene"].stored or job.future.done()):
+    while not (project.current_index["scene"].shards.stored or job.future.done()):
         time.sleep(0.01)
     asked = time.monotonic()
     compute.close()
     assert time.monotonic() - asked < 1
     assert isinstance(job.future.exception(), CancelledError)
-    assert 0 < Project(project.path, read_only=True).catalogue["scene"].share_done < 1
+    assert 0 < Project(project.path, read_only=True).current_index["scene"].shards.share_done < 1
     monkeypatch.delenv("TINT_SECONDS")
     assert run(project.index()).tiles == 15 * 7
 

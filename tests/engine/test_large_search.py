@@ -5,24 +5,37 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from rsretrieval_gui.api import Box, Method, Patch, Query, Scope, Tiling, run
-from rsretrieval_gui.engine.index import codebook, layout, overviews
+from rsretrieval_gui.api import Box, Method, Patch, Project, Query, Scope, Tiling, run
+from rsretrieval_gui.engine.index import feature_map, hash_index, overviews, shortlist, tiler
 from rsretrieval_gui.engine.query import candidates
+from rsretrieval_gui.search import scorer
+from rsretrieval_gui.search.pooling import pool
 
 
 @pytest.fixture(autouse=True)
 def all_is_large(default_project, monkeypatch):
-    for module in (codebook, candidates):
-        monkeypatch.setattr(module, "EXACT_TILES", 10)
+    monkeypatch.setattr(hash_index, "EXACT_TILES", 10)
+    monkeypatch.setattr(overviews, "LARGE_CELLS", 100)
+
+
+@pytest.fixture
+def plain(default_project, all_is_large):
+    """The project as it is stored, with no codes or overviews, and so searched in full."""
+    return Project(default_project.path, read_only=True)
+
+
+def from_the_shards(one, windows):
+    means, areas = pool(one.shards.blocks(windows), windows, one.extractor.channels)
+    return means, areas / one.grid.area(windows)
 
 
 @pytest.fixture
 def ragged(new_project, write_scene, pixels, tint, monkeypatch):
     """An index with a hole, part cells at its edges, and shards side by side."""
-    monkeypatch.setattr(layout, "STRIP_BLOCKS", 9)
+    monkeypatch.setattr(tiler, "STRIP_BLOCKS", 9)
     data = pixels["optical"][:, :1001, :1130].clip(1)
     data[:, 300:421, 500:707] = 0
-    return new_project(write_scene("s", data, nodata=0), features=tint).catalogue["s"]
+    return new_project(write_scene("s", data, nodata=0), features=tint).current_index["s"]
 
 
 def boxes(results):
@@ -31,12 +44,14 @@ def boxes(results):
 
 def spy_on_scoring(monkeypatch):
     counts, scored = [], candidates._scored
-    monkeypatch.setattr(candidates, "_scored", lambda *a: counts.append(len(a[1])) or scored(*a))
+    monkeypatch.setattr(candidates, "_scored", lambda *a: counts.append(len(a[2])) or scored(*a))
     return counts
 
 
 def test_the_shortlist_agrees_with_exact_search(default_project, copy_of, query_for, monkeypatch):
-    monkeypatch.setattr(candidates, "READ_BUDGET", 1)  # Lists are then nine times `top`.
+    monkeypatch.setattr(scorer, "DEFAULT_TOP", 1)
+    for name in ("SHORTEST", "LONGEST"):  # Lists are then nine times `top`.
+        monkeypatch.setattr(shortlist, name, 1)
     project, method = copy_of(default_project), Method(feedback="average")
     queries = [
         query_for(name, target=target, side=side, top=10, method=method)
@@ -57,41 +72,43 @@ def test_the_shortlist_agrees_with_exact_search(default_project, copy_of, query_
 
 @pytest.mark.parametrize("factor", [3, 9])
 def test_an_overview_pools_as_the_map_does(ragged, factor):
-    windows = ragged.lattice((3 * factor, 2 * factor), factor).windows()
-    expected = ragged.vectors(windows)
-    ragged.stored = frozenset()  # So that only the overview can answer.
+    windows = ragged.grid.sliding((3 * factor, 2 * factor), 0.5, factor).windows()
+    expected = from_the_shards(ragged, windows)
+    ragged.shards.stored = frozenset()  # So that only the overview can answer.
     whole = (windows[:, :2] % factor == 0).all(1)
-    for mine, theirs in zip(overviews.vectors(factor, ragged, windows), expected, strict=True):
+    for mine, theirs in zip(ragged.pool(windows), expected, strict=True):
         np.testing.assert_allclose(mine[whole], theirs[whole], atol=5e-3)
         np.testing.assert_allclose(mine, theirs, atol=0.1)
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(size=st.tuples(st.integers(1, 7), st.integers(1, 7)), count=st.integers(0, 60))
-def test_scattered_windows_pool_as_any_do(ragged, size, count):
-    lattice = ragged.lattice(size)
-    windows = lattice.windows(np.random.default_rng(count).integers(lattice.size, size=count))
-    for pair in zip(ragged.scattered_vectors(windows), ragged.vectors(windows), strict=True):
+def test_scattered_windows_pool_as_any_do(ragged, monkeypatch, size, count):
+    monkeypatch.setattr(ragged, "overviews", None)
+    monkeypatch.setattr(feature_map.FeatureMap, "_scattered", lambda *_: True)
+    grid = ragged.windows(size)
+    windows = grid.windows(np.random.default_rng(count).integers(grid.size, size=count))
+    for pair in zip(ragged.pool(windows), from_the_shards(ragged, windows), strict=True):
         np.testing.assert_allclose(*pair, atol=1e-5)
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(width=st.integers(64, 500), height=st.integers(64, 500))
-def test_hits_are_within_a_fifth_of_the_drawn_size(default_project, width, height):
+def test_hits_are_within_a_fifth_of_the_drawn_size(plain, width, height):
     query = Query(patches=(Patch.from_box("simulated_optical", Box(0, 0, width, height)),), top=3)
-    for box in boxes(default_project.search(query)):
+    for box in boxes(plain.search(query)):
         assert box[2:] == pytest.approx((width, height), rel=0.2, abs=16)
 
 
 @pytest.mark.parametrize("pattern", ["overviews.h5", "codes-*"])
 @pytest.mark.parametrize("cut_short", [True, False])
 def test_a_damaged_file_changes_no_hit_and_is_rebuilt(
-    default_project, copy_of, query_for, pattern, cut_short
+    default_project, plain, copy_of, query_for, pattern, cut_short
 ):
     run((project := copy_of(default_project)).index())
     query = query_for("industry", side=192, method=Method(feedback="average"))
-    expected = boxes(default_project.search(query))
-    (path,) = project.catalogue["simulated_optical"].folder.glob(pattern)
+    expected = boxes(plain.search(query))
+    (path,) = project.current_index["simulated_optical"].shards.folder.glob(pattern)
     whole = path.read_bytes()
     path.unlink()
     path.write_bytes(whole[:3000] if cut_short else whole[:9000].ljust(len(whole), b"\x33"))
@@ -107,10 +124,12 @@ def test_a_damaged_file_changes_no_hit_and_is_rebuilt(
         {"side": 32},
     ],
 )
-def test_what_codes_cant_serve_is_scored_in_full(default_project, copy_of, query_for, limits):
+def test_what_codes_cant_serve_is_scored_in_full(
+    default_project, plain, copy_of, query_for, limits
+):
     run((project := copy_of(default_project)).index())
     query = query_for("industry", method=Method(feedback="average"), **limits)
-    assert boxes(project.search(query)) == boxes(default_project.search(query))
+    assert boxes(project.search(query)) == boxes(plain.search(query))
 
 
 @pytest.mark.parametrize(
@@ -121,10 +140,14 @@ def test_whole_tiles_are_the_tilings_own(default_project, copy_of, query_for, ti
     run(project.index())
     results = project.search(query_for("suburb", method=Method(whole_tiles=True)))
     assert {box[2:] for box in boxes(results)} == {(tiling.tile,) * 2}
-    assert results.searched == project.catalogue["simulated_optical"].tile_count
+    assert results.searched == project.current_index["simulated_optical"].tile_count
 
 
 def test_a_scene_of_next_to_no_data_is_indexed(new_project, write_scene, pixels, tint):
     data = pixels["optical"][:, :700, :700].clip(1)
     data[:, 40:] = 0
-    assert not new_project(write_scene("s", data, nodata=0), features=tint).catalogue["s"].missing
+    assert (
+        not new_project(write_scene("s", data, nodata=0), features=tint)
+        .current_index["s"]
+        .shards.missing
+    )

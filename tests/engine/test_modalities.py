@@ -99,12 +99,6 @@ def test_patches_stand_in_for_a_mapping_only_for_their_classes(
         unaligned.search(query_for("water", target="sar"))
 
 
-def test_a_mixed_search_merges_both_modalities(default_project, query_for, precision):
-    results = default_project.search(query_for("industry", top=16, scope=Scope()))
-    assert {hit.tile.scene for hit in results.hits} == {OPTICAL, SAR}
-    assert precision(results, "industry") >= 7 / 8
-
-
 def test_another_crs_and_pixel_size(with_sar, write_scene, pixels, simulated, query_for):
     bounds = array_bounds(2048, 2048, TRANSFORM)
     grid, width, height = calculate_default_transform(
@@ -146,7 +140,7 @@ def test_cloud_and_no_data_are_kept_out_of_the_fit(new_project, write_scene, pix
     optical[:, :256, :256] = 245
     sar[:, 512:, 512:] = np.nan
     project = new_project(write_scene("optical", optical), write_scene("sar", sar))
-    overlap = Overlap(*project.catalogue.indexes.values())
+    overlap = Overlap(*project.current_index.maps.values())
     windows = overlap.windows(overlap.shared, 2, 1, 10_000)
     clear = overlap.sampled(windows)[1]
     assert not clear[(windows[:, :2] < 8).all(1) | (windows[:, :2] >= 15).all(1)].any()
@@ -179,7 +173,7 @@ def test_a_mapping_serves_another_project_with_no_overlap(
 def test_a_renamed_modality_is_aligned_again(gabor_project, copy_of, query_for):
     project = copy_of(gabor_project)
     project.change_scene(SAR, modality="X band")
-    assert not project.catalogue[SAR].missing
+    assert not project.current_index[SAR].shards.missing
     run(project.index())
     assert project.search(query_for("suburb", target="sar")).hits[0].transfer == "learned"
 
@@ -205,9 +199,11 @@ def test_scenes_too_small_to_cut_in_two_still_teach_a_mapping(with_sar, write_sc
 
 
 def test_the_best_scores_of_both_modalities_are_comparable(default_project, query_for):
-    hits = default_project.search(query_for("industry", scope=Scope(), top=30)).hits
-    best = {scene: max(h.score for h in hits if h.tile.scene == scene) for scene in (OPTICAL, SAR)}
-    assert best[SAR] == pytest.approx(best[OPTICAL], abs=0.15)
+    optical, sar = (
+        default_project.search(query_for("industry", target=target)).hits[0].score
+        for target in ("optical", "sar")
+    )
+    assert sar == pytest.approx(optical, abs=0.15)
 
 
 @pytest.mark.parametrize("modality", ["optical", "sar"])

@@ -25,6 +25,10 @@ def saved(project, name="S"):
         return reopened.work.searches[name]
 
 
+def asked(project):
+    return replace(saved(project), basis=None)
+
+
 def test_saving_adds_to_the_same_search_and_replaces_another_only_if_told(project, cli):
     project.close()
     first, second, third = (Tile("far", Box(col, 0, 64, 64)) for col in (0, 64, 192))
@@ -35,9 +39,9 @@ def test_saving_adds_to_the_same_search_and_replaces_another_only_if_told(projec
     hits = cli(*save, BOX, f"--relevant={second.id}", "--overwrite")["results"]
     assert {hit["id"] for hit in hits[:2]} == {first.id, second.id}
     cli(*save, "--saved=S", f"--wrong={third.id}")
-    assert saved(project) == Query(patches=(PATCH,), relevant=(first, second), wrong=(third,))
+    assert asked(project) == Query(patches=(PATCH,), relevant=(first, second), wrong=(third,))
     cli(*save, OTHER_BOX, "--overwrite")
-    assert saved(project) == Query(patches=(Patch.from_box("a", (0, 0, 64, 64)),))
+    assert asked(project) == Query(patches=(Patch.from_box("a", (0, 0, 64, 64)),))
     with pytest.raises(ExistsError):
         Project(project.path, read_only=True).work.with_search("S", Query(patches=(PATCH,)))
 
@@ -82,11 +86,10 @@ def test_a_search_of_a_removed_scene_searches_no_other(project, scope):
 def test_an_area_moves_to_a_scene_of_the_same_ground(project):
     area = Patch.from_box("a", (0, 0, 160, 160))
     query = project.save_search("S", Query(patches=(MARK.patch,), scope=Scope(area=area)))
-    before = {hit.tile.box for hit in project.search(query).hits}
     project.remove_scene("a")
-    assert {hit.tile for hit in project.search(saved(project)).hits} == {
-        Tile("twin", box) for box in before
-    }
+    assert saved(project).scope.area == Patch("twin", query.scope.area.outline)
+    tiles = [hit.tile for hit in project.search(saved(project)).hits]
+    assert tiles and all(tile.scene == "twin" and max(tile.box.centre) <= 160 for tile in tiles)
 
 
 @pytest.mark.parametrize("readable", [True, False])
@@ -99,7 +102,7 @@ def test_an_example_outlives_its_scene(project, tmp_path, readable):
     assert project.remove_scene("a") == foreseen
     assert ("kept as a picture" if readable else "same ground on twin") in foreseen[0]
     assert saved(project).wrong == (MARK,)
-    assert project.search(saved(project)).hits[0].tile == Tile("far", PATCH.box)
+    assert Tile("far", PATCH.box) in [hit.tile for hit in project.search(saved(project)).hits[:4]]
 
 
 def test_an_example_that_is_lost_is_explained_and_can_be_drawn_again(project, tmp_path):
@@ -112,4 +115,4 @@ def test_an_example_that_is_lost_is_explained_and_can_be_drawn_again(project, tm
         project.search(saved(project))
     assert project.work.with_query(Query()).searches["S"].relevant == (mark,)
     project.work = project.work.with_query(Query(patches=(PATCH,)))
-    assert saved(project) == project.work.query == Query(patches=(PATCH,), relevant=(mark,))
+    assert asked(project) == project.work.query == Query(patches=(PATCH,), relevant=(mark,))

@@ -23,7 +23,7 @@ from rsretrieval_gui.api import (
     run,
     score_layers,
 )
-from rsretrieval_gui.engine.index import layout
+from rsretrieval_gui.engine.index import tiler
 
 OPTICAL, SAR = "simulated_optical", "simulated_sar"
 
@@ -138,8 +138,9 @@ def test_an_image_finds_its_like_however_it_is_turned(
 def test_an_area_holds_the_hits_of_every_scene(gabor_project, query_for):
     area = Patch(OPTICAL, ((0, 0), (1500, 0), (0, 1500)))
     results = gabor_project.search(query_for("suburb", top=200, scope=Scope(area=area)))
-    assert {hit.tile.scene for hit in results.hits} == {OPTICAL, SAR}
-    assert max(sum(box.centre) for box in boxes(results)) <= 1500
+    in_sar = gabor_project.search(replace(results.query, scope=Scope(scenes=(SAR,), area=area)))
+    assert {hit.tile.scene for hit in results.hits + in_sar.hits} == {OPTICAL, SAR}
+    assert max(sum(box.centre) for box in boxes(results) + boxes(in_sar)) <= 1500
 
 
 def test_one_place_on_several_dates_is_one_hit_and_dates_filter(new_project, write_scene, pixels):
@@ -189,7 +190,7 @@ def test_a_search_during_indexing_covers_what_is_done(new_project, write_scene, 
     project.add(write_scene("scene", pixels["optical"][:, :512, :512]))
     query, steps = drawn("scene", (400, 400, 96, 96)), project.index()
     assert not project.search(query).hits
-    while project.catalogue["scene"].share_done < 0.5:
+    while project.current_index["scene"].shards.share_done < 0.5:
         next(steps)
     early = project.search(query)
     assert early.hits and "Not fully indexed" in early.notes[-1]
@@ -218,11 +219,14 @@ def test_infrared_reaches_the_features_and_only_its_scene_is_indexed_again(
     assert not finds_the_marked_squares(project)
     before = {path: path.stat().st_mtime_ns for path in project.path.rglob("*.h5")}
     project.change_scene("scene", rgb_bands=(4, 3, 2))
-    assert project.catalogue["scene"].missing and not project.catalogue["other"].missing
+    assert (
+        project.current_index["scene"].shards.missing
+        and not project.current_index["other"].shards.missing
+    )
     run(project.index())
     assert finds_the_marked_squares(project)
     kept = [path for path in before if path.exists() and path.stat().st_mtime_ns == before[path]]
-    assert kept == list(project.catalogue["other"].shards.values())
+    assert kept == list(project.current_index["other"].shards.paths.values())
 
 
 def test_a_second_polarisation_reaches_the_features(new_project, write_scene):
@@ -271,7 +275,7 @@ def test_how_a_scene_is_cut_into_shards_changes_no_hit(
 ):
     path, query = write_scene("s", pixels["optical"][:, :500, :600]), drawn("s", (70, 90, 99, 77))
     expected = new_project(path, features=tint, name="rows").search(query)
-    monkeypatch.setattr(layout, "STRIP_BLOCKS", 5)
+    monkeypatch.setattr(tiler, "STRIP_BLOCKS", 5)
     found = new_project(path, features=tint, name="squares").search(query)
     assert set(boxes(found)[:5]) == set(boxes(expected)[:5])
     scores = [hit.score for hit in expected.hits[:5]]
@@ -295,9 +299,9 @@ def test_heatmaps_light_up_the_class(default_project, simulated, query_for, targ
         assert np.nanmedian(values[right]) > np.nanpercentile(values[~right], 85)
 
 
-def test_fwm_needs_a_network(default_project, gabor_project):
+def test_fwm_needs_a_network(default_project, gabor_project, query_for):
     tile = Tile(OPTICAL, Box(256, 1280, 128, 128))
-    surface = fwm_map(default_project.catalogue, tile)
+    surface = fwm_map(default_project.search(query_for("industry")), tile)
     assert (surface.box, surface.values.min(), surface.values.max()) == (tile.box, 0, 1)
     with pytest.raises(RetrievalError, match="needs a network"):
-        fwm_map(gabor_project.catalogue, tile)
+        fwm_map(gabor_project.search(query_for("industry")), tile)

@@ -62,7 +62,7 @@ def test_cancelled_training_saves_nothing(project):
 
 
 def test_no_patch_is_on_both_sides_of_a_split(project):
-    collection = Collection.from_patches(project.catalogue, project.work.patches)
+    collection = Collection.from_patches(project.current_index, project.work.patches)
     training = collection.split(0.75)
     assert not set(collection.places[training]) & set(collection.places[~training])
     assert set(collection.labels[training]) == set(collection.labels[~training]) == {0, 1, 2}

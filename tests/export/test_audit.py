@@ -10,8 +10,8 @@ from rsretrieval_gui.core.query import Query
 from rsretrieval_gui.core.shapes import Box, Patch
 from rsretrieval_gui.core.steps import run
 from rsretrieval_gui.engine.answers.audit import Audit
+from rsretrieval_gui.engine.answers.score_layer import score_layers
 from rsretrieval_gui.engine.answers.sites import suggest_threshold
-from rsretrieval_gui.engine.answers.surfaces import score_layers
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.sample import CLASSES, write_sample
 from rsretrieval_gui.search.audit import Tally, estimate

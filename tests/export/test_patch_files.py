@@ -117,7 +117,7 @@ def test_a_hole_stays_out_of_its_patch(project, load, polygon):
     (training,), _ = load(
         (polygon(Box(0, 0, 128, 128)) - polygon(Box(32, 32, 48, 64)), {"class": "a"})
     )
-    grid = project.catalogue["utm"].grid
+    grid = project.current_index["utm"].grid
     area = grid.runs(training.patch.outline)[:, 2:].prod(1).sum() * np.prod(grid[2:])
     assert area == pytest.approx(128 * 128 - 48 * 64)
 

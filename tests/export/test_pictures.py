@@ -12,9 +12,9 @@ from rsretrieval_gui.core.shapes import Box, Patch
 from rsretrieval_gui.core.steps import run
 from rsretrieval_gui.core.surface import Surface
 from rsretrieval_gui.core.work import Work
-from rsretrieval_gui.engine.answers.exporting import export
+from rsretrieval_gui.engine.answers.exports import export
+from rsretrieval_gui.engine.answers.score_layer import score_layers
 from rsretrieval_gui.engine.answers.sites import find_sites, suggest_threshold
-from rsretrieval_gui.engine.answers.surfaces import score_layers
 from rsretrieval_gui.export import mosaic
 from rsretrieval_gui.export.cards import SIDE, spotlit
 from rsretrieval_gui.export.colours import colour_map, overlay
@@ -100,17 +100,18 @@ class Page(HTMLParser):
         self.text += data
 
 
-def test_the_report_is_whole_and_keeps_text_as_text(
-    search, project, unlocated, monkeypatch, tmp_path
-):
+def test_the_report_is_whole_and_keeps_text_as_text(search, project, unlocated, tmp_path):
     name, note = "</title><script>a</script>", '<img src="x"> {{ 7 * 7 }}'
     results = search("utm", unlocated, "chips", top=8, wrong=(search("utm").hits[0].tile,))
     work = Work(searches={name: results.query}, notes={results.hits[0].tile.id: note})
-    monkeypatch.setattr(project, "_work", work)  # After the search.
     layers = run(score_layers(results))
     sites = find_sites(layers, project.scenes, suggest_threshold(layers))
     page = Page(
-        *run(export(results, tmp_path / "report.html", threshold=suggest_threshold(layers)))
+        *run(
+            export(
+                results, tmp_path / "report.html", threshold=suggest_threshold(layers), work=work
+            )
+        )
     )
     for text in (name, note, f"{len(sites)} sites", "1 wrong", f"{unlocated}.png"):
         assert text in page.text

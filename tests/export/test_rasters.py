@@ -5,8 +5,8 @@ from rasterio.warp import transform
 
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.core.steps import run
-from rsretrieval_gui.engine.answers.exporting import export
-from rsretrieval_gui.engine.answers.surfaces import score_layers
+from rsretrieval_gui.engine.answers.exports import export
+from rsretrieval_gui.engine.answers.score_layer import score_layers
 from rsretrieval_gui.export import rasters
 from rsretrieval_gui.imagery import Reader, describe
 

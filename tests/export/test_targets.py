@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from rsretrieval_gui.core.errors import ExistsError, RetrievalError
 from rsretrieval_gui.core.query import Query, Scope
 from rsretrieval_gui.core.steps import run
-from rsretrieval_gui.engine.answers.exporting import FORMATS, check_target, export
+from rsretrieval_gui.engine.answers.exports import FORMATS, check_target, export
 from rsretrieval_gui.export.targets import safe_names
 
 EVERY = [(what, "out" + "".join(kind.extensions[:1])) for what, kind in FORMATS.items()]
@@ -87,7 +87,7 @@ def test_sources_and_the_project_are_never_replaced(search, project, unlocated, 
 
 @pytest.mark.parametrize(("what", "name"), EVERY)
 def test_a_search_that_found_nothing(search, what, name, tmp_path):
-    results = replace(search("utm"), hits=(), matchers={})
+    results = replace(search("utm"), hits=(), targets={})
     if what in ("scores", "chips", "geomosaic"):
         with pytest.raises(RetrievalError, match="found nothing"):
             run(export(results, tmp_path / name, what))

@@ -13,7 +13,7 @@ from rasterio import Affine
 
 from rsretrieval_gui.core.steps import run
 from rsretrieval_gui.core.work import Work
-from rsretrieval_gui.engine.answers.exporting import export
+from rsretrieval_gui.engine.answers.exports import export
 from rsretrieval_gui.export.footprints import footprint
 from rsretrieval_gui.export.vectors import Feature, Layer, write_layer
 from rsretrieval_gui.imagery import Georef
@@ -90,12 +90,11 @@ def test_chips_lie_where_their_own_files_do(search, true_lonlat, tmp_path):
 
 
 @pytest.mark.parametrize("extension", EXTENSIONS)
-def test_what_the_analyst_typed_stays_text(search, project, extension, monkeypatch, tmp_path):
+def test_what_the_analyst_typed_stays_text(search, extension, tmp_path):
     note = '=HYPERLINK("x"), <b>&amp; ]]> 東京'
     results = search("utm", top=3, relevant=(search("utm").hits[2].tile,))
     work = Work(notes={results.hits[0].tile.id: note})
-    monkeypatch.setattr(project, "_work", work)  # After the search.
-    _, row = read(*run(export(results, tmp_path / f"hits{extension}")))[0]
+    _, row = read(*run(export(results, tmp_path / f"hits{extension}", work=work)))[0]
     assert (row["mark"], row["note"]) == ("relevant", "'" * (extension == ".csv") + note)
 
 

@@ -79,7 +79,9 @@ def soak(path, scene, kills):
             assert not project.notes
             assert len(project.work.notes) in (edits, edits + 1)  # One may be saved, unreported.
             edits = len(project.work.notes)
-            seen["unfinished"] += task == "indexing" and bool(project.catalogue["scene"].missing)
+            seen["unfinished"] += task == "indexing" and bool(
+                project.current_index["scene"].shards.missing
+            )
     finish(path)
     print(edits, seen["unfinished"], seen["drafts"])
 

@@ -74,7 +74,7 @@ def test_a_patch_on_a_deleted_chip_is_no_example(new_project, chips, tint):
     patches = [TrainingPatch(Patch.from_box("chips", b), "ab"[n % 2]) for n, b in enumerate(boxes)]
     (chips / "c03.png").unlink()
     run(project.index())
-    assert len(Collection.from_patches(project.catalogue, patches).examples) == 5
+    assert len(Collection.from_patches(project.current_index, patches).examples) == 5
 
 
 def test_chips_that_are_away_are_indexed_when_they_are_back(new_project, chips, tint, tmp_path):

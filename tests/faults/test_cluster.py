@@ -57,7 +57,7 @@ def shards(project):
 
 def begun(project, address):
     steps = project.index(address)
-    while len(project.catalogue["scene"].stored) < 3:
+    while len(project.current_index["scene"].shards.stored) < 3:
         next(steps)
     return steps
 
@@ -74,7 +74,7 @@ def test_cancel_is_quick_and_resuming_completes(cluster, remote, project):
     steps, asked = begun(remote, cluster.address), time.monotonic()
     steps.close()
     assert time.monotonic() - asked < 1
-    assert remote.catalogue["scene"].missing
+    assert remote.current_index["scene"].shards.missing
     assert not run(remote.index(cluster.address)).problems
     assert shards(remote) == shards(project)
 

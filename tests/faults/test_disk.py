@@ -27,7 +27,7 @@ def test_the_disk_fills_while_indexing_and_saving(project, scene, query, tint, s
         cramped.configure(tint, project.manifest.tiling)
         cramped.add(scene)
         steps = cramped.index()
-        while cramped.catalogue["scene"].share_done < 0.5:
+        while cramped.current_index["scene"].shards.share_done < 0.5:
             next(steps)
         filler = fill(disk)
         with pytest.raises(RetrievalError, match=r"\.h5: No space left"):
@@ -100,7 +100,7 @@ def test_damage_under_the_query_is_found_when_other_scenes_are_searched(
     project.add(write_scene("other", pixels["optical"][:, :128, :512], at=(9000, 0)))
     run(project.index())
     project.close()
-    shard = project.catalogue["scene"].folder / "8-0.h5"
+    shard = project.current_index["scene"].shards.folder / "8-0.h5"
     shard.write_bytes(flipped(whole := shard.read_bytes()))
     cli("search", project.path, "--scene=scene", "--box=128,128,64,64", "--in=other")
     assert shard.read_bytes() == whole

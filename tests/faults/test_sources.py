@@ -70,7 +70,12 @@ def test_a_source_that_fails_half_way_spares_the_rest(
     scene.write_bytes(whole[: len(whole) // 2])
     problems = run(steps).problems
     assert list(problems) == ["scene"] and str(scene) in problems["scene"]
-    assert 0 < project.catalogue["scene"].share_done < 1 == project.catalogue["other"].share_done
+    assert (
+        0
+        < project.current_index["scene"].shards.share_done
+        < 1
+        == project.current_index["other"].shards.share_done
+    )
     scene.write_bytes(whole)
     assert not run(project.index()).problems
     unbroken = new_project(

@@ -10,7 +10,7 @@ from rsretrieval_gui.codes.hamming_gpu import ResidentCodes
 from rsretrieval_gui.core.arrays import unit
 from rsretrieval_gui.core.grid import Tiling
 from rsretrieval_gui.core.steps import run
-from rsretrieval_gui.features.device import Device, choose_device, in_batches, lanes
+from rsretrieval_gui.features.device import Device, choose_device, lanes, run_batched
 from rsretrieval_gui.features.gabor import Gabor
 from rsretrieval_gui.features.pretrained import mobilenet
 
@@ -39,7 +39,7 @@ class AgreesWithTheCpu(unittest.TestCase):
             maps = np.vstack(list(pool.map(fast.maps, blocks[:, None])))
         for mine, theirs in (
             (maps.mean((1, 2), dtype=float), exact.maps(blocks).mean((1, 2), dtype=float)),
-            (in_batches(fast.pooled, pictures(128), card), exact.pooled(pictures(128))),
+            (run_batched(fast.pooled, pictures(128), card), exact.pooled(pictures(128))),
         ):
             centred = (unit(vectors - theirs.mean(0)) for vectors in (mine, theirs))
             self.assertGreater(np.multiply(*centred).sum(1).min(), TOLERANCE)

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from rsretrieval_gui.core.grid import Grid
 from rsretrieval_gui.core.shapes import Box
-from rsretrieval_gui.search.pooling import Piece, pool
-from rsretrieval_gui.search.spots import distinct_spots
+from rsretrieval_gui.search.nms import non_maximum_suppression
+from rsretrieval_gui.search.pooling import FeatureBlock, pool
 
 WHOLE, GRID = Box(0, 0, 14, 11), Grid(448, 352, 32, 32)
 CELLS = np.random.default_rng(0).normal(size=(11, 14, 5)).astype(np.float16)
@@ -18,7 +18,7 @@ SQUARES = np.array([shapely.Polygon(cell.corners) for cell in WHOLE.split(1, 1)]
 def shards(width=5, height=4):
     for box in WHOLE.split(width, height):
         cells, valid = (part[box.within(WHOLE)].copy() for part in (CELLS, VALID))
-        yield Piece(box, cells, valid, valid)
+        yield FeatureBlock(box, cells, valid, valid)
 
 
 def expected(polygon):
@@ -59,7 +59,7 @@ def test_a_concave_polygon_pools_as_its_true_shape(radii):
 def test_every_finite_half_float_is_read_as_numpy_does():
     halves = np.arange(1 << 16).astype(np.uint16).view(np.float16)
     halves, full = halves[np.isfinite(halves)], np.full((1, 1), 255, np.uint8)
-    piece = Piece(Box(0, 0, 1, 1), halves[None, None], full, full)
+    piece = FeatureBlock(Box(0, 0, 1, 1), halves[None, None], full, full)
     assert np.array_equal(pool([piece], np.array([piece.window]), len(halves))[0][0], halves)
 
 
@@ -68,11 +68,14 @@ def test_every_finite_half_float_is_read_as_numpy_does():
     st.tuples(st.integers(1, 7), st.integers(1, 7)),
     st.integers(1, 30),
 )
-def test_distinct_spots_are_those_of_greedy_suppression(rows, size, limit):
+def test_suppression_is_greedy_and_keeps_scenes_apart(rows, size, limit):
     found = [(scene, Box(col, row, *size)) for scene, col, row in rows]
     kept = []
     for number, (scene, box) in enumerate(found):
         if not any(found[n][0] == scene and found[n][1].intersection(box) for n in kept):
             kept.append(number)
     scenes, boxes = (np.array(column) for column in zip(*found, strict=True))
-    assert distinct_spots(scenes, boxes, limit).tolist() == kept[:limit]
+    found = non_maximum_suppression(
+        scenes, lambda scene: np.where((scenes == scene)[:, None], boxes, np.nan), limit
+    )
+    assert found.tolist() == kept[:limit]

@@ -7,13 +7,17 @@ from scipy.stats import rankdata
 from sklearn import kernel_ridge
 from sklearn import metrics as reference
 from sklearn.cross_decomposition import CCA
+from sklearn.linear_model import Ridge
+from sklearn.metrics import average_precision_score
 
 from rsretrieval_gui.core.arrays import unit
+from rsretrieval_gui.core.query import Method
 from rsretrieval_gui.search import metrics
+from rsretrieval_gui.search.active_learning import most_telling
 from rsretrieval_gui.search.alignment import Alignment
 from rsretrieval_gui.search.feedback import FEEDBACK, Evidence, KernelRidge
-from rsretrieval_gui.search.questions import most_telling
-from rsretrieval_gui.search.ranking import Ranker
+from rsretrieval_gui.search.reference import WIDE, Background, Reference
+from rsretrieval_gui.search.scorer import Marks, build_scorer
 
 
 def directions(count, seed=0):
@@ -40,8 +44,8 @@ def test_kernel_ridge_agrees_with_scikit_learn():
     counts = [len(part) for part in EVIDENCE]
     noise = np.repeat([KernelRidge.MARK_NOISE] * 3 + [KernelRidge.BACKGROUND_NOISE], counts)
     # Between unit vectors, exp(s (cos - 1)) is the Gaussian kernel with gamma = s / 2.
-    model = kernel_ridge.KernelRidge(alpha=1, kernel="rbf", gamma=KernelRidge.SHARPNESS / 2)
-    model.fit(np.vstack(EVIDENCE), np.repeat([1, 1, KernelRidge.WRONG, 0], counts), 1 / noise)
+    model = kernel_ridge.KernelRidge(alpha=1, kernel="rbf", gamma=3 / 2)
+    model.fit(np.vstack(EVIDENCE), np.repeat([1, 1, 0, 0], counts), 1 / noise)
     assert KernelRidge(EVIDENCE, "cosine")(TILES) == pytest.approx(model.predict(TILES), abs=1e-4)
 
 
@@ -51,16 +55,56 @@ def test_the_classic_rules_rank_by_distance_from_their_formula(rule, metric):
     mean = np.vstack(EVIDENCE[:2]).mean(0)
     probe = mean if rule == "average" else 2 * mean - EVIDENCE.wrong.mean(0)
     name = {"cosine": "cosine", "l2": "euclidean", "l1": "cityblock"}[metric]
-    order, _ = Ranker(EVIDENCE, FEEDBACK[rule], metric).rank(TILES)
+    order = np.argsort(-FEEDBACK[rule].scorer(EVIDENCE, metric)(TILES))
     assert order.tolist() == cdist([probe], TILES, name)[0].argsort().tolist()
 
 
+REFERENCE = Reference.of("optical", directions(300, 7), standardise=False)
+MARKS = Marks(EVIDENCE.relevant, EVIDENCE.wrong)
+
+
 def test_no_feedback_ignores_the_marks():
-    unmarked = EVIDENCE._replace(relevant=TILES[:0], wrong=TILES[:0])
-    order, scores = Ranker(EVIDENCE, FEEDBACK["none"], "cosine").rank(TILES)
-    assert order.tolist() == Ranker(unmarked, FEEDBACK["learned"], "cosine").rank(TILES)[0].tolist()
-    assert sorted(order) == list(range(len(TILES)))
-    assert (np.diff(scores) <= 0).all()
+    ignoring = build_scorer(EVIDENCE.query, REFERENCE, Method(feedback="none"), MARKS)
+    unmarked = build_scorer(EVIDENCE.query, REFERENCE, Method())
+    np.testing.assert_array_equal(ignoring(TILES), unmarked(TILES))
+
+
+@given(st.lists(st.integers(0, 199), min_size=1), st.sampled_from([None, MARKS]))
+def test_a_score_owes_nothing_to_what_else_is_scored(rows, marks):
+    scorer = build_scorer(EVIDENCE.query, REFERENCE, Method(), marks)
+    np.testing.assert_allclose(scorer(TILES[rows]), scorer(TILES)[rows], atol=1e-5)
+
+
+@pytest.mark.parametrize("typical", [0, 1, 5, 300])
+def test_the_examples_twin_scores_one_however_little_is_indexed(typical):
+    reference = Reference.of("optical", REFERENCE.vectors[:typical], standardise=False)
+    scorer = build_scorer(EVIDENCE.query, reference, Method())
+    assert scorer(EVIDENCE.query) == pytest.approx([1], abs=1e-4)
+    assert scorer(TILES).max() < 0.95
+
+
+def test_neighbours_lead_along_a_kind_of_ground_that_a_cosine_cuts_across():
+    random, turns = np.random.default_rng(0), np.linspace(0, 2, 60)
+    arc = np.c_[np.cos(turns), np.sin(turns), np.zeros((60, 14))] + 0.03 * random.normal(
+        size=(60, 16)
+    )
+    vectors = np.vstack([unit(arc), directions(900)]).astype(np.float32)
+    reference, right = Reference.of("optical", vectors, False), np.arange(960) < 60
+    expanded, plain = (
+        average_precision_score(
+            right, build_scorer(vectors[:1], reference, Method(feedback=name))(vectors)
+        )
+        for name in ("learned", "average")
+    )
+    assert expanded > plain + 0.05
+
+
+@pytest.mark.parametrize("channels", [16, WIDE + 6])
+def test_the_discriminant_is_the_direction_of_ridge_regression(channels):
+    rows = unit(np.random.default_rng(0).normal(size=(50, channels)))
+    model = Ridge(50 * (0.3 / channels + 2 / 50), fit_intercept=False).fit(rows, np.eye(50)[0])
+    found = Background(rows).discriminant(rows[0])
+    np.testing.assert_allclose(found, model.coef_ / (model.coef_ @ rows[0]), atol=1e-6)
 
 
 def test_questions_are_distinct_and_in_doubt():

@@ -2,7 +2,7 @@ from PySide6.QtCore import QSettings
 from ui.analyst import OPTICAL
 
 from rsretrieval_gui.api import Project
-from rsretrieval_gui.engine import project as project_module
+from rsretrieval_gui.engine.index import network
 from rsretrieval_gui.features.device import Device
 
 
@@ -20,7 +20,7 @@ def choose(analyst, text):
 
 def test_another_device_is_used_at_once_and_remembered(newcomer, project, example, monkeypatch):
     monkeypatch.setattr("rsretrieval_gui.ui.device.gpu_names", lambda: ["cuda:0", "cuda:1"])
-    monkeypatch.setattr(project_module, "choose_device", lambda name: Device(name, "float32"))
+    monkeypatch.setattr(network, "choose_device", lambda name: Device(name, "float32"))
     with Project(project):  # The window can't save, so its search is in memory alone.
         newcomer.drop(project)
         newcomer.told("open in another rsretrieval window")
@@ -28,10 +28,10 @@ def test_another_device_is_used_at_once_and_remembered(newcomer, project, exampl
         tiles = newcomer.tiles
         choose(newcomer, "CPU")
         newcomer.told("open in another rsretrieval window")
-    assert newcomer.session.project.device_in_use.name == "cpu"
+    assert newcomer.session.project.device.chosen.name == "cpu"
     assert newcomer.tiles == tiles
 
-    monkeypatch.setattr(project_module, "choose_device", lambda _: Device("cpu", "float32"))
+    monkeypatch.setattr(network, "choose_device", lambda _: Device("cpu", "float32"))
     choose(newcomer, "CUDA:1")
     assert newcomer.session.writable
     assert QSettings().value("device") == "cuda:1"
@@ -43,6 +43,6 @@ def test_a_remembered_device_that_is_gone_can_be_replaced(newcomer, project):
     newcomer.told("'cuda:99' can't be used")
     choose(newcomer, "CPU")
 
-    newcomer.session.project.device_in_use.fall_back_to_float32()
+    newcomer.session.project.device.chosen.fall_back_to_float32()
     newcomer.told("NaN")
     assert newcomer.window.status.device.text() == "CPU, fp32"

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit
 from ui.analyst import OPTICAL, SAR
 
 from rsretrieval_gui.core.shapes import Box
-from rsretrieval_gui.engine.answers.exporting import FORMATS
+from rsretrieval_gui.engine.answers.exports import FORMATS
 from rsretrieval_gui.export.colours import colour_map
 
 
@@ -237,7 +237,8 @@ def test_the_cm_cbir_preset_indexes_with_gabor_and_uses_the_difference(trainer, 
     trainer.wait()
     trainer.search(OPTICAL, example)
     assert trainer.session.project.manifest.features == "gabor"
-    assert {hit.transfer for hit in trainer.hits.rows} == {"", "difference (suburb)"}
+    transfers = {target.scorer.bridge.name for target in trainer.session.results.targets.values()}
+    assert transfers == {"", "difference (suburb)"}
 
     trainer.press("M")
     trainer.choose(trainer.window.results.heatmaps.kind, "FWM")

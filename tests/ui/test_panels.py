@@ -15,12 +15,12 @@ from rsretrieval_gui.core.shapes import Box
 
 def test_the_threshold_makes_sites_that_are_checked_exported_and_kept(searcher, tmp_path):
     sites = searcher.panel("Sites")
-    suggested, summary = searcher.session.thresholds.latest.value, sites.summary.text()
+    suggested, summary = searcher.window.layers.sites.threshold, sites.summary.text()
     assert set(searcher.window.layers.scores.overlays) == {OPTICAL, SAR}
     sites.slider.setFocus()
     searcher.press("PgUp", "PgUp")
     searcher.wait()
-    assert searcher.session.thresholds.latest.value > suggested
+    assert searcher.window.layers.sites.threshold > suggested
     assert summary != (summary := sites.summary.text())
 
     def judge(dialog):
@@ -53,7 +53,7 @@ def test_the_threshold_makes_sites_that_are_checked_exported_and_kept(searcher, 
     searcher.wait()
     report = html.unescape((tmp_path / "report.html").read_text("utf-8"))
     assert estimate in report
-    assert f"a score of {searcher.session.thresholds.latest.value:.3f}" in report
+    assert f"a score of {searcher.window.layers.sites.threshold:.3f}" in report
     sites.slider.setFocus()
     searcher.press("PgUp")
     assert sites.estimate.text() == ""
@@ -71,38 +71,6 @@ def test_a_check_that_is_stopped_early_is_kept(searcher):
     searcher.click("Check a sample…")
     searcher.wait()
     assert sites.estimate.text() == searcher.session.work.check.estimate != ""
-
-
-def test_a_threshold_is_suggested_again_when_the_transfer_has_changed(trainer, example):
-    project = trainer.session.project
-    trainer.session.jobs.run(
-        lambda _: project.remove_model(project.models[0].card.name),
-        lambda _: trainer.session.models_updated(),
-    )
-    trainer.wait()
-    trainer.search(OPTICAL, example)
-    sites = trainer.panel("Sites")
-    sites.slider.setFocus()
-    trainer.press("PgDown", "PgDown")
-    old = trainer.session.thresholds.latest.value
-    assert not sites.rescaled.isVisible()
-
-    trainer.restart()  # The mapping is learned again, and takes the place of the difference.
-    sites = trainer.window.drawer.currentWidget()
-    assert {hit.transfer for hit in trainer.hits.rows} == {"", "learned"}
-    assert trainer.session.thresholds.latest.value != old
-    assert sites.rescaled.isVisible()
-    assert f"threshold of {old:.2f}" in sites.rescaled.text()
-
-
-def test_a_view_that_names_no_scale_keeps_its_threshold(searcher, project):
-    searcher.quit()
-    view = json.loads((project / "view.json").read_text())
-    (project / "view.json").write_text(json.dumps(view | {"switches": ["Sites"], "threshold": 0.3}))
-    searcher.start()
-    searcher.drop(project)
-    searcher.wait()
-    assert "at 0.30 or more" in searcher.window.drawer.currentWidget().summary.text()
 
 
 def test_a_plot_follows_the_theme_which_the_menu_ticks(searcher):
@@ -205,15 +173,16 @@ def test_methods_are_compared_and_saved(trainer, tmp_path):
     assert rows[-1].text(0).startswith("no codes")
 
 
-def test_undoing_a_mark_brings_the_threshold_back(searcher):
-    sites, thresholds = searcher.panel("Sites"), searcher.session.thresholds
+def test_the_threshold_outlasts_a_mark_and_can_be_undone(searcher):
+    sites, shown = searcher.panel("Sites"), searcher.window.layers.sites
+    suggested = shown.threshold
     sites.slider.setFocus()
     searcher.press("PgUp", "PgUp")
-    searcher.wait()
-    chosen = thresholds.latest.value
+    searcher.until(lambda: searcher.session.work.query.threshold is not None)
+    chosen = shown.threshold
     searcher.hits.mark("relevant")
     searcher.wait()
-    assert thresholds.latest.value != chosen and sites.rescaled.isVisible()
-    searcher.press("Ctrl+Z")
+    assert shown.threshold == chosen > suggested
+    searcher.press("Ctrl+Z", "Ctrl+Z")
     searcher.wait()
-    assert thresholds.latest.value == chosen and not sites.rescaled.isVisible()
+    assert shown.threshold == suggested

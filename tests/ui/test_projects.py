@@ -126,7 +126,7 @@ def test_indexing_is_cancelled_resumed_and_survives_closing(newcomer, sample, we
     newcomer.click("Cancel")
     newcomer.wait()
     assert newcomer.window.indexer.shares[OPTICAL] < 1
-    device = str(newcomer.session.project.device_in_use)
+    device = str(newcomer.session.project.device.chosen)
     newcomer.until(lambda: newcomer.window.status.device.text().strip() == device)
     newcomer.click("Resume indexing")
     newcomer.wait()
@@ -143,7 +143,7 @@ def test_a_project_that_is_open_elsewhere_is_searched_but_not_changed(newcomer, 
         newcomer.told("open in another rsretrieval window")
         newcomer.search(OPTICAL, example)
     assert newcomer.tiles
-    assert newcomer.session.project.device_in_use
+    assert newcomer.session.project.device.chosen
     assert not (project / "work.json").exists()
 
 
@@ -212,7 +212,7 @@ def test_a_scene_is_given_another_modality_and_removed(searcher):
 
     searcher.click_row(searcher.window.scenes.view, 1)
     searcher.answers.append(rename)
-    searcher.click("Bands and modality")
+    searcher.click("Bands, modality and date")
     searcher.wait()
     assert searcher.session.modalities == ["optical", "x-band"]
     searcher.search(SAR, Box(100, 100, 200, 200))

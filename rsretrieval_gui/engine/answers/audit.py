@@ -10,7 +10,8 @@ from rsretrieval_gui.core.arrays import Floats, Ints
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box, Tile
 from rsretrieval_gui.core.surface import Surface
-from rsretrieval_gui.engine.answers.sites import scores_in, value_size
+from rsretrieval_gui.engine.answers.score_layer import one_view_each
+from rsretrieval_gui.engine.answers.sites import scores_in
 from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.search import audit
 from rsretrieval_gui.search.audit import Estimate
@@ -29,6 +30,7 @@ class Audit:
     def draw(
         cls, layers: Sequence[Surface], results: Results, threshold: float, seed: int = 0
     ) -> Self:
+        layers = one_view_each(layers, results.ground)
         places = [_places(layer, results) for layer in layers]
         if not sum(len(boxes) for boxes, _ in places):
             raise RetrievalError("There are no scores to check: index a scene and search it.")
@@ -53,11 +55,10 @@ class Audit:
 
 def _places(layer: Surface, results: Results) -> tuple[Ints, Floats]:
     """For each score: the (n, 4) box of a hit there, and how much of a tile its own ground is."""
-    index = results.matchers[layer.scene].index(layer.scene)
-    window = Box(0, 0, *index.lattice(results.matchers[layer.scene].size)[2:])
-    limit = np.array(index.scene.box[2:])
-    size, cell = np.minimum(index.grid.span(window)[2:], limit), value_size(layer)
-    centres = (np.argwhere(np.isfinite(layer.values))[:, ::-1] + 0.5) * cell + layer.box[:2]
+    one, windows, *_ = results.targets[layer.scene]
+    limit = np.array(one.scene.box[2:])
+    size = np.minimum(one.grid.span(Box(0, 0, *windows[2:]))[2:], limit)
+    centres = layer.centres(np.isfinite(layer.values))
     corners = np.rint(centres - size / 2).astype(int).clip(0, limit - size)
     boxes = np.hstack([corners, np.broadcast_to(size, corners.shape)])
-    return boxes, np.full(len(boxes), cell.prod() / size.prod())
+    return boxes, np.full(len(boxes), layer.step.prod() / size.prod())

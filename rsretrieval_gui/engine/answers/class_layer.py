@@ -14,12 +14,11 @@ from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.core.surface import Surface
 from rsretrieval_gui.core.work import TrainingPatch
-from rsretrieval_gui.engine.answers.surfaces import cell_count, sweep
-from rsretrieval_gui.engine.index.catalogue import Catalogue, Group
+from rsretrieval_gui.engine.answers.score_layer import sweep
+from rsretrieval_gui.engine.index.feature_map import EmptyPatchError
+from rsretrieval_gui.engine.index.index import Index, SensorMaps
 from rsretrieval_gui.engine.learning.collection import Collection
-from rsretrieval_gui.engine.query.examples import EmptyPatchError, vector_of
-from rsretrieval_gui.engine.query.limits import Limits
-from rsretrieval_gui.engine.query.matching import Snapshot
+from rsretrieval_gui.engine.query.snapshot import Snapshot
 from rsretrieval_gui.engine.query.trained_codes import TrainedCodes
 
 LARGEST_TILE = 128
@@ -31,34 +30,32 @@ def class_layers(snapshot: Snapshot, codes_name: str) -> Steps[list[Surface]]:
 
     Values are places in `work.classes`, and NaN where no patch shares a tile's bucket.
     """
-    catalogue, work = snapshot.catalogue, snapshot.work
-    codes = TrainedCodes.find(snapshot.models, codes_name, catalogue.extractor)
+    index, work = snapshot.index, snapshot.work
+    codes = TrainedCodes.find(snapshot.models, codes_name, index.extractor)
     if not codes.encoder.binary:
         raise RetrievalError(f"'{codes_name}' are not binary codes, so they have no buckets.")
-    collections = _by_modality(catalogue, work.patches)
-    groups = [group for group in catalogue.groups() if group.sensor.modality in collections]
-    total = cell_count(index for group in groups for index in group.indexes)
-    size = (min(catalogue.tiling.tile, LARGEST_TILE) / catalogue.extractor.cell,) * 2
+    collections = _by_modality(index, work.patches)
+    size = (min(index.tiling.tile, LARGEST_TILE) / index.extractor.cell,) * 2
     layers = []
-    for group in groups:
-        collection = collections[group.sensor.modality]
-        vectors, labels = yield from _seen_as(group, collection, catalogue)
+    for sensor in (sensor for sensor in index.sensors() if sensor.modality in collections):
+        collection = collections[sensor.modality]
+        vectors, labels = yield from _seen_as(sensor, collection, index)
         places = np.array([work.classes.index(name) for name in collection.classes])
         classify = partial(_classify, codes, codes.bits(vectors), places[labels])
-        for index in group.indexes:
-            layers.append((yield from sweep(index, size, classify, Limits({}, {}), total)))
+        for one in sensor.maps:
+            layers.append((yield from sweep(one, one.windows(size)[2:], classify)))
     return layers
 
 
-def _by_modality(catalogue: Catalogue, patches: Sequence[TrainingPatch]) -> dict[str, Collection]:
+def _by_modality(index: Index, patches: Sequence[TrainingPatch]) -> dict[str, Collection]:
     """Raises only if no modality has patches enough."""
     drawn = defaultdict(list)
     for patch in patches:
-        drawn[catalogue[patch.patch.scene].scene.modality].append(patch)
+        drawn[index[patch.patch.scene].scene.modality].append(patch)
     collections, lacks = {}, []
     for modality, own in drawn.items():
         try:
-            collections[modality] = Collection.from_patches(catalogue, own)
+            collections[modality] = Collection.from_patches(index, own)
         except RetrievalError as error:
             lacks.append(str(error))
     if not collections:
@@ -67,17 +64,17 @@ def _by_modality(catalogue: Catalogue, patches: Sequence[TrainingPatch]) -> dict
 
 
 def _seen_as(
-    group: Group, collection: Collection, catalogue: Catalogue
+    sensor: SensorMaps, collection: Collection, index: Index
 ) -> Steps[tuple[Floats, Ints]]:
-    """The vectors, at the group's scale, and the labels of the examples that hold data."""
+    """The vectors, at the sensor's scale, and the labels of the examples that hold data."""
     vectors, kept = [], []
     for number, example in enumerate(collection.examples):
         with suppress(EmptyPatchError):
-            vectors.append(vector_of(catalogue, example, group.sensor.resolution, group.chip_size))
+            vectors.append(example.embed(index, sensor.scale))
             kept.append(number)
         yield Progress("Reading the patches", number, len(collection.examples))
     if not kept:
-        raise RetrievalError(f"The patches on {group.sensor.modality} scenes hold no data.")
+        raise RetrievalError(f"The patches on {sensor.modality} scenes hold no data.")
     return np.array(vectors), collection.labels[kept]
 
 

@@ -16,7 +16,7 @@ from shapely import Geometry, Polygon
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Patch
 from rsretrieval_gui.core.work import TrainingPatch, patch_id
-from rsretrieval_gui.engine.answers.exporting import check_place
+from rsretrieval_gui.engine.answers.exports import check_place
 from rsretrieval_gui.engine.answers.patch_columns import (
     FIELDS,
     as_text,
@@ -31,7 +31,8 @@ from rsretrieval_gui.engine.answers.patch_outlines import (
 )
 from rsretrieval_gui.engine.answers.scene_finder import SceneFinder
 from rsretrieval_gui.export.footprints import footprint, mended
-from rsretrieval_gui.export.targets import require_free, spare_sources
+from rsretrieval_gui.export.geopackage import claim_layer
+from rsretrieval_gui.export.targets import spare_sources
 from rsretrieval_gui.export.vector_reading import read_features
 from rsretrieval_gui.export.vectors import Feature, Layer, write_layer
 from rsretrieval_gui.imagery import Scene
@@ -59,7 +60,7 @@ def write_patches(
         )
     check_place(path)
     spare_sources([path], scenes.values())
-    require_free(path, overwrite)
+    claim_layer(path, "patches", overwrite)
     features = []
     for training in patches:
         scene, outline = scenes[training.patch.scene], training.patch.outline

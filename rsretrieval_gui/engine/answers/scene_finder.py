@@ -12,9 +12,8 @@ from shapely import Geometry, STRtree
 from rsretrieval_gui.core.arrays import Floats
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.engine.answers.patch_columns import as_text
-from rsretrieval_gui.engine.index.catalogue import unknown_scene
 from rsretrieval_gui.imagery import Scene
-from rsretrieval_gui.imagery.ground import bounding_circles, in_space, is_located
+from rsretrieval_gui.imagery.ground import bounding_circles, in_space, is_located, unknown_scene
 
 CONTINENT_METRES = 2e6
 GLOBE_METRES = 2e7

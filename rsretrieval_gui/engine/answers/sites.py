@@ -1,89 +1,94 @@
 """From score layers to an answer: the sites above a threshold."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import groupby
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import shapely
-from shapely import Polygon
+from shapely import MultiPolygon, Polygon
 
 from rsretrieval_gui.core.arrays import Floats, Ints
 from rsretrieval_gui.core.shapes import Point
 from rsretrieval_gui.core.steps import Steps
 from rsretrieval_gui.core.surface import Surface
-from rsretrieval_gui.engine.answers.surfaces import score_layers
+from rsretrieval_gui.engine.answers.score_layer import score_layers
 from rsretrieval_gui.engine.query.results import Results
-from rsretrieval_gui.imagery import Georef, Scene
-from rsretrieval_gui.imagery.ground import is_located
+from rsretrieval_gui.imagery import Scene
+from rsretrieval_gui.imagery.ground import Ground, is_located, pixel_areas
 from rsretrieval_gui.imagery.tracing import outlines
+from rsretrieval_gui.search.thresholds import upper_otsu
+
+SEAM = 0.25
+"""The gap, in values of a layer, that parts of a site in two scenes may have between them."""
 
 
 class Site(NamedTuple):
-    """Connected ground whose scores all reach the threshold."""
+    """Connected ground whose scores reach the threshold, in however many scenes."""
 
     scene: str
-    polygon: Polygon
-    """In source pixels."""
+    """The one that leads: of the example's sensor if it can be, and showing the most of it."""
+    polygon: Polygon | MultiPolygon
+    """In that scene's source pixels. It runs past the scene's edge where the site does."""
     area: float | None
     """In square metres, if the scene has a position."""
-    pixels: float
-    """The area in source pixels."""
     best: float
     mean: float
-    georef: Georef
-    """The scene's."""
+    also: tuple[str, ...] = ()
+    """The other searched scenes that show its ground."""
 
     @property
-    def heart(self) -> Point:
+    def pixels(self) -> float:
+        """The area in source pixels."""
+        return self.polygon.area
+
+    @property
+    def representative_point(self) -> Point:
         """A point inside the site, which its centroid may not be."""
         return self.polygon.point_on_surface().coords[0]
+
+
+def survey_sites(
+    results: Results, threshold: float | None = None
+) -> Steps[tuple[list[Surface], list[Site]]]:
+    """A search's score layers, and its sites at `threshold` or else at `results.threshold`."""
+    layers = yield from score_layers(results)
+    threshold = results.threshold if threshold is None else threshold
+    return layers, find_sites(layers, results.ground, threshold)
 
 
 def find_sites(
     layers: Sequence[Surface], scenes: Mapping[str, Scene], threshold: float
 ) -> list[Site]:
     """Largest first, and those with no position last. On a sheet of chips, each chip is a site."""
-    sites = [site for layer in layers for site in _sites(layer, scenes[layer.scene], threshold)]
+    ground, by_scene = Ground.of(scenes), {layer.scene: layer for layer in layers}
+    parts = [part for layer in layers for part in _parts(layer, ground[layer.scene], threshold)]
+    sites = [_joined(group, by_scene, ground) for group in _places(parts, by_scene, ground)]
+    sites = [
+        site
+        for name, own in _by_scene(sites).items()
+        for site in _measured([sites[number] for number in own], name, by_scene, ground)
+    ]
     return sorted(sites, key=lambda site: (-(site.area or 0), -site.pixels, -site.best))
 
 
-def survey_sites(
-    results: Results, threshold: float | None = None
-) -> Steps[tuple[list[Surface], list[Site]]]:
-    """A search's score layers, and its sites at `threshold` or else at the suggested one."""
-    layers = yield from score_layers(results)
-    scenes = {layer.scene: results.scene(layer.scene) for layer in layers}
-    threshold = suggest_threshold(layers) if threshold is None else threshold
-    return layers, find_sites(layers, scenes, threshold)
-
-
 def total_area(sites: Sequence[Site]) -> float | None:
-    """In square metres, with ground that several scenes show counted once.
+    """In square metres. Sites with no position are left out, and if all are, it is None."""
+    areas = [site.area for site in sites if site.area]
+    return sum(areas) if areas or not sites else None
 
-    Sites with no position are left out. It is None if there are only such sites.
-    """
-    from pyproj import Proj
 
-    located = sorted((site for site in sites if site.area), key=lambda site: site.scene)
-    if not located:
-        return None if sites else 0.0
-    total = sum(site.area or 0 for site in located)
-    if located[0].scene == located[-1].scene:
-        return total
-    lon, lat = located[0].georef.to_lonlat(located[0].georef.centre)[0]
-    equal_area = Proj(proj="laea", lon_0=lon, lat_0=lat, ellps="WGS84")
-
-    def flattened(group: list[Site]) -> shapely.Geometry:
-        return shapely.transform(
-            shapely.multipolygons([site.polygon for site in group]),
-            lambda points: np.column_stack(equal_area(*group[0].georef.to_lonlat(points).T)),
-        )
-
-    shapes = [flattened(list(group)) for _, group in groupby(located, lambda site: site.scene)]
-    # Bending can make corners that only touched cross, which a buffer of nothing mends.
-    shapes = shapely.buffer(shapes, 0)
-    return total * shapely.union_all(shapes).area / shapely.area(shapes).sum()
+def site_outlines(sites: Sequence[Site], ground: Ground) -> dict[str, list[Polygon]]:
+    """By scene, and in its pixels: the polygons of all the sites that it shows."""
+    shapes = defaultdict(list)
+    for site in sites:
+        for name in (site.scene, *site.also):
+            shapes[site.scene, name].append(site.polygon)
+    found = defaultdict[str, list[Polygon]](list)
+    for (source, name), own in shapes.items():
+        found[name] += shapely.get_parts(_reprojected(own, ground, source, name)).tolist()
+    return found
 
 
 def histogram(layers: Sequence[Surface], bins: int = 64) -> tuple[Ints, Floats]:
@@ -92,34 +97,20 @@ def histogram(layers: Sequence[Surface], bins: int = 64) -> tuple[Ints, Floats]:
 
 
 def suggest_threshold(layers: Sequence[Surface]) -> float:
-    """Otsu's split of the better half of the scores.
-
-    What is sought is seldom half of a scene, and a split of all scores would only part its two
-    commonest kinds of ground. For a rare thing, it is at least halfway from median to top.
-    """
-    scores = np.sort(scores_in(layers))
-    scores = scores[len(scores) // 2 :]
-    if len(scores) < 2:
-        return float(scores.sum())
-    below = np.arange(1, len(scores), dtype=float)
-    between = np.cumsum(scores - scores.mean())[:-1] ** 2 / (below * below[::-1])
-    halfway = (scores[0] + np.quantile(scores, 0.995)) / 2
-    return float(max(scores[between.argmax() :][:2].mean(), halfway))
+    """From these layers' scores. `Results.threshold` has one that added scenes don't move."""
+    return upper_otsu(scores_in(layers))
 
 
 def scores_in(layers: Sequence[Surface]) -> Floats:
-    return np.concatenate([[], *(layer.values[np.isfinite(layer.values)] for layer in layers)])
+    counted = (layer.counted for layer in layers)
+    return np.concatenate([[], *(values[np.isfinite(values)] for values in counted)])
 
 
-def value_size(layer: Surface) -> Floats:
-    """The width and height of one value, in source pixels."""
-    return np.divide(layer.box[2:], layer.values.shape[::-1])
-
-
-def _sites(layer: Surface, scene: Scene, threshold: float) -> list[Site]:
+def _parts(layer: Surface, scene: Scene, threshold: float) -> list[Site]:
+    """What one scene shows of the sites."""
     from scipy import ndimage
 
-    above = layer.values >= np.float64(threshold)
+    above = layer.counted >= np.float64(threshold)
     if not above.any():
         return []
     if scene.chips:
@@ -132,24 +123,94 @@ def _sites(layer: Surface, scene: Scene, threshold: float) -> list[Site]:
     np.maximum.at(best, members, scores)
     mean = np.bincount(members, scores) / np.bincount(members)
     polygons = shapely.transform(
-        polygons, lambda cells: (cells * value_size(layer) + layer.box[:2]).clip(0, scene.box[2:])
+        polygons, lambda cells: (cells * layer.step + layer.box[:2]).clip(0, scene.box[2:])
     )
-    pixels = shapely.area(polygons)
-    kept = pixels > 0
-    polygons, pixels, best, mean = polygons[kept], pixels[kept], best[kept], mean[kept]
-    areas = [None] * len(polygons)
-    if is_located(scene) and len(polygons):
-        centres = shapely.get_coordinates(shapely.centroid(polygons))
-        areas = (pixels * _pixel_areas(scene.georef, centres)).tolist()
-    columns = polygons, areas, pixels.tolist(), best.tolist(), mean.tolist()
-    return [Site(scene.name, *row, scene.georef) for row in zip(*columns, strict=True)]
+    found = zip(polygons, best.tolist(), mean.tolist(), strict=True)
+    return [Site(scene.name, shape, None, top, usual) for shape, top, usual in found if shape.area]
 
 
-def _pixel_areas(georef: Georef, points: Floats) -> Floats:
-    """Square metres of the ellipsoid under the pixel at each of (n, 2) points."""
-    from pyproj import Geod
+def _places(parts: list[Site], layers: Mapping[str, Surface], ground: Ground) -> list[list[Site]]:
+    """The parts in groups that overlap, or that meet along more than a corner."""
+    numbers, links = _by_scene(parts), []
+    for name, own in numbers.items():
+        if not (others := [o for o in ground.neighbours(name) if o > name and o in numbers]):
+            continue
+        side = layers[name].step.min()
+        widened = _widened([parts[n].polygon for n in own], SEAM * side)
+        tree = shapely.STRtree(widened)
+        for other in others:
+            theirs = _reprojected([parts[n].polygon for n in numbers[other]], ground, other, name)
+            there, here = tree.query(theirs, "intersects")
+            shared = shapely.area(shapely.intersection(widened[here], theirs[there]))
+            least = np.minimum(0.4 * SEAM * side**2, shapely.area(theirs[there]) / 2)
+            links.append(np.c_[np.take(own, here), np.take(numbers[other], there)][shared > least])
+    if not links:
+        return [[part] for part in parts]
+    from scipy.sparse import coo_array, csgraph
 
-    starts = georef.to_lonlat(np.vstack([points, points]))
-    ends = georef.to_lonlat(np.vstack([points + step for step in np.eye(2)]))
-    bearings, _, lengths = np.reshape(Geod(ellps="WGS84").inv(*starts.T, *ends.T), (3, 2, -1))
-    return lengths.prod(0) * np.abs(np.sin(np.radians(bearings[0] - bearings[1])))
+    ends = np.vstack(links).T
+    graph = coo_array((np.ones(ends.shape[1]), tuple(ends)), shape=(len(parts),) * 2)
+    places = defaultdict(list)
+    for part, place in zip(parts, csgraph.connected_components(graph, False)[1], strict=True):
+        places[place].append(part)
+    return list(places.values())
+
+
+def _joined(parts: list[Site], layers: Mapping[str, Surface], ground: Ground) -> Site:
+    if len(parts) == 1:
+        return parts[0]
+    sizes = [part.pixels * np.prod(ground[part.scene].georef.pixel_size or 1) for part in parts]
+    merits = [
+        (layers[part.scene].overruled is None, size, part.best)
+        for part, size in zip(parts, sizes, strict=True)
+    ]
+    lead = parts[merits.index(max(merits))].scene
+    seam = SEAM * layers[lead].step.min()
+    shapes = [_reprojected([part.polygon], ground, part.scene, lead)[0] for part in parts]
+    whole = _widened([shapely.union_all(_widened(shapes, seam))], -seam)[0]
+    mean = float(np.average([part.mean for part in parts], weights=sizes))
+    also = tuple(dict.fromkeys(part.scene for part in parts if part.scene != lead))
+    return Site(lead, whole, None, max(part.best for part in parts), mean, also)
+
+
+def _measured(
+    sites: list[Site], name: str, layers: Mapping[str, Surface], ground: Ground
+) -> list[Site]:
+    """Sites led by one scene, with their areas, and with the scenes that show their ground."""
+    if not is_located(ground[name]):
+        return sites
+    polygons = [site.polygon for site in sites]
+    points = shapely.get_coordinates(shapely.point_on_surface(polygons))
+    areas = shapely.area(polygons) * pixel_areas(ground[name], points)
+    views = {
+        other: np.isfinite(layers[other].at(ground.reproject(points, name, other)))
+        for other in ground.neighbours(name)
+        if other in layers
+    }
+    return [
+        site._replace(
+            area=area,
+            also=tuple(dict.fromkeys([*site.also, *(o for o in views if views[o][number])])),
+        )
+        for number, (site, area) in enumerate(zip(sites, areas.tolist(), strict=True))
+    ]
+
+
+def _by_scene(sites: Sequence[Site]) -> dict[str, list[int]]:
+    numbers = defaultdict(list)
+    for number, site in enumerate(sites):
+        numbers[site.scene].append(number)
+    return dict(numbers)
+
+
+def _reprojected(shapes: list[Polygon], ground: Ground, source: str, target: str) -> np.ndarray:
+    """Bending can make corners that only touched cross, which a buffer of nothing mends."""
+    if source == target:
+        return np.array(shapes, object)
+    moved = shapely.transform(shapes, partial(ground.reproject, source=source, target=target))
+    placed = [np.isfinite(shapely.get_coordinates(shape)).all() for shape in moved]
+    return shapely.buffer(np.where(placed, moved, Polygon()), 0)
+
+
+def _widened(shapes: list[Polygon], margin: float) -> np.ndarray:
+    return shapely.buffer(shapes, margin, join_style="mitre")

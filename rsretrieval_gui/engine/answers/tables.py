@@ -9,14 +9,16 @@ from rsretrieval_gui.engine.answers.sites import survey_sites
 from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.export.footprints import footprint
 from rsretrieval_gui.export.vectors import Feature, Layer
+from rsretrieval_gui.imagery.paths import relative_to
 
 HIT_FIELDS = {
-    "rank": int, "id": str, "score": float, "likeness": float, "scene": str, "box": str,
+    "rank": int, "id": str, "score": float, "scene": str, "box": str,
     "lon": float, "lat": float, "mark": str, "note": str, "transfer": str, "date": str, "file": str,
+    "also": str,
 }  # fmt: skip
 SITE_FIELDS = {
     "site": int, "scene": str, "area_m2": float, "area_px": float, "best_score": float,
-    "mean_score": float, "lon": float, "lat": float, "date": str, "box": str,
+    "mean_score": float, "lon": float, "lat": float, "date": str, "box": str, "also": str,
 }  # fmt: skip
 
 
@@ -29,7 +31,6 @@ def hit_table(results: Results, work: Work) -> Steps[Layer]:
             "rank": rank,
             "id": tile.id,
             "score": hit.score,
-            "likeness": hit.likeness,
             "scene": scene.name,
             "box": str(tile.box),
             "lon": lon,
@@ -38,7 +39,9 @@ def hit_table(results: Results, work: Work) -> Steps[Layer]:
             "note": work.note_on(tile) or None,
             "transfer": hit.transfer or None,
             "date": scene.date,
-            "file": hit.file,
+            # The table is handed on, so a chip's path starts inside its collection.
+            "file": hit.file and relative_to(scene.path, hit.file),
+            "also": "; ".join(view.id for view in hit.also) or None,
         }
         features.append(Feature(footprint(scene, Polygon(tile.box.corners)), row))
         yield Progress("Placing the hits", rank, len(results.hits))
@@ -50,7 +53,7 @@ def site_table(results: Results, threshold: float | None) -> Steps[Layer]:
     features = []
     for number, site in enumerate(sites, 1):
         scene = results.scene(site.scene)
-        lon, lat = scene.lonlat(site.heart) or (None, None)
+        lon, lat = scene.lonlat(site.representative_point) or (None, None)
         row = {
             "site": number,
             "scene": site.scene,
@@ -61,7 +64,8 @@ def site_table(results: Results, threshold: float | None) -> Steps[Layer]:
             "lon": lon,
             "lat": lat,
             "date": scene.date,
-            "box": str(Patch(site.scene, tuple(site.polygon.exterior.coords)).box),
+            "box": str(Patch(site.scene, tuple(site.polygon.envelope.exterior.coords)).box),
+            "also": "; ".join(site.also) or None,
         }
         features.append(Feature(footprint(scene, site.polygon), row))
         yield Progress("Placing the sites", number, len(sites))

@@ -8,10 +8,12 @@ from cachetools import LRUCache, cached
 
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.steps import run
-from rsretrieval_gui.engine.index.indexing import Advance, Advances, Task, extract_here
+from rsretrieval_gui.engine.index.extraction import Advance, Advances, Task, extract_here
 from rsretrieval_gui.features.device import Device, choose_device
 from rsretrieval_gui.features.extractor import Extractor, Model
+from rsretrieval_gui.features.heap import keep_freed_memory
 from rsretrieval_gui.imagery import check_source
+from rsretrieval_gui.imagery.urls import full_url, hold_access
 
 CONNECT_SECONDS = 5
 
@@ -29,8 +31,9 @@ def extract_on_cluster(address: str, tasks: list[Task]) -> Advances:
                 # Few tasks are in flight, so results can't pile up faster than they are stored.
                 threads = sum(client.nthreads().values())
                 while waiting and len(running) < 2 * max(1, threads):
-                    running[executor.submit(_extract_on_worker, waiting[-1])] = waiting[-1]
-                    waiting.pop()
+                    task = waiting.pop()
+                    source = full_url(task.tiler.scene.path)
+                    running[executor.submit(_extract_on_worker, task, source)] = task
                 where = f" on {address}" + ("" if threads else ", which has no worker yet")
                 done, _ = wait(running, timeout=0.2, return_when=FIRST_COMPLETED)
                 for future in done:
@@ -66,9 +69,13 @@ def _connect(address: str) -> Any:
         raise RetrievalError(f"No Dask scheduler answers at {address}.") from error
 
 
-def _extract_on_worker(task: Task) -> dict[str, Any]:
-    """The fields of one `Advance` that stands for the whole task."""
-    scene = task.layout.scene
+def _extract_on_worker(task: Task, source: str) -> dict[str, Any]:
+    """The fields of one `Advance` that stands for the whole task.
+
+    `source` is the scene's path, or its URL with the secrets that the scene's record lacks.
+    """
+    hold_access(source)
+    scene = task.tiler.scene
     if (scene.path, scene.fingerprint) not in _seen and check_source(scene) != "ok":
         return {
             "problem": f"A worker does not see {scene.path} as this machine does. Every worker "
@@ -76,7 +83,7 @@ def _extract_on_worker(task: Task) -> dict[str, Any]:
         }
     _seen.add((scene.path, scene.fingerprint))
     with _loading:
-        model, device = _model(task.layout.extractor)
+        model, device = _model(task.tiler.extractor)
     advances = list(extract_here(model, device, [task]))
     return {
         "cells": sum(advance.cells for advance in advances),
@@ -89,5 +96,6 @@ def _extract_on_worker(task: Task) -> dict[str, Any]:
 @cached(LRUCache(1), key=lambda extractor: extractor.fingerprint)
 def _model(extractor: Extractor) -> tuple[Model, Device]:
     """Loaded once for all of a worker's threads, of which Dask starts one for each core."""
+    keep_freed_memory()
     device = choose_device()
     return run(extractor.load(device)), device

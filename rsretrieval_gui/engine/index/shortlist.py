@@ -11,9 +11,11 @@ import numpy as np
 
 from rsretrieval_gui.codes import hamming
 from rsretrieval_gui.core.arrays import Floats, Ints
-from rsretrieval_gui.core.grid import Lattice, centres
-from rsretrieval_gui.engine.index.codebook import SIDES, Codebook, coded_lattice
-from rsretrieval_gui.engine.index.scene_index import SceneIndex
+from rsretrieval_gui.core.grid import WindowGrid, centres
+from rsretrieval_gui.engine.index import hash_index
+from rsretrieval_gui.engine.index.feature_map import FeatureMap
+from rsretrieval_gui.engine.index.hash_index import SIDES, coded_windows, find_hash_index
+from rsretrieval_gui.engine.index.index import Index
 from rsretrieval_gui.features.device import Device
 from rsretrieval_gui.storage.shards import (
     DamagedShardError,
@@ -21,6 +23,12 @@ from rsretrieval_gui.storage.shards import (
     read_shard,
 )
 
+SHORTEST, LONGEST = 4, 16
+"""How many times more windows the codes pick than are wanted."""
+READ_BUDGET = 700_000
+"""In cells. Larger windows get shorter lists, so that searches take about as long."""
+ROW_COST = 22
+"""Reaching a row of a window among hundreds of shards takes as long as reading this many cells."""
 GPU_CODES = 4_000_000
 """Fewer than this take a processor only a few milliseconds."""
 LONGER, VOTERS = 2, 4
@@ -32,33 +40,42 @@ Scan = Callable[[hamming.Codes, int], tuple[Ints, Ints]]
 
 
 def shortlist(
-    codebook: Codebook,
-    lattices: dict[SceneIndex, Lattice],
-    probes: Floats,
-    count: int,
+    index: Index,
+    grids: dict[FeatureMap, WindowGrid],
+    probes: Callable[[], Floats],
+    wanted: int,
     device: Device | None,
-) -> dict[SceneIndex, Ints]:
-    """For each scene that has codes, those of its windows that are near any of `probes`.
+) -> dict[FeatureMap, Ints]:
+    """For each of these maps of one modality that has codes: its windows near any of `probes()`.
 
-    About `count` windows in all, or `LONGER` times that.
-    `probes` are (n, channels), centred by the codebook.
+    They are enough to hold the best `wanted`. There are none if all can be scored as quickly.
     """
-    if (number := _nearest_coded(lattices)) is None:
+    largest = max(grids, key=lambda one: one.tiles.size)
+    cells, (width, height) = largest.cost(grids[largest]), grids[largest][2:]
+    cost = cells + (ROW_COST * height if cells == width * height else 0)
+    count = int(np.clip(READ_BUDGET / cost, SHORTEST * wanted, LONGEST * wanted))
+    tiles, windows = (
+        sum(grid.size for grid in each) for each in ((one.tiles for one in grids), grids.values())
+    )
+    if tiles <= hash_index.EXACT_TILES or windows <= count:
+        return {}
+    hashes = find_hash_index(index, largest.scene.modality)
+    if not hashes or (number := _nearest_coded(largest, grids[largest])) is None:
         return {}
     coded = {
-        index: coded_lattice(index, number)
-        for index in lattices
-        if not index.missing and codebook.path(index).is_file()
+        one: coded_windows(one, number)
+        for one in grids
+        if one.shards.complete and hashes.path(one).is_file()
     }
     if not coded:
         return {}
     try:
-        nearest, numbers, ends = _gathered(tuple(map(codebook.path, coded)), number, device)
+        nearest, numbers, ends = _gathered(tuple(map(hashes.path, coded)), number, device)
     except DamagedShardError:
         return {}
-    alike = all(lattices[index].shape == lattice.shape for index, lattice in coded.items())
+    alike = all(grids[one].shape == grid.shape for one, grid in coded.items())
     voters, count = (count, count) if alike else (VOTERS * count, LONGER * count)
-    distances, rows = nearest(codebook.encode(probes), voters)
+    distances, rows = nearest(hashes.encode(probes()), voters)
     if not rows.size:
         return {}
     order = np.argsort(rows, axis=None)
@@ -66,27 +83,23 @@ def shortlist(
     rows, weights = rows.ravel()[order], (distances[:, -1:] + 1 - distances).ravel()[order]
     parts = np.split(np.arange(len(rows)), np.searchsorted(rows, ends[:-1]))
     polls = {
-        index: _poll(lattices[index], lattice.windows(numbers[rows[part]]), weights[part])
-        for (index, lattice), part in zip(coded.items(), parts, strict=True)
+        one: _poll(grids[one], grid.windows(numbers[rows[part]]), weights[part])
+        for (one, grid), part in zip(coded.items(), parts, strict=True)
     }
     least = np.sort(np.concatenate([votes for _, votes in polls.values()]))[-count:][0]
-    return {
-        index: lattices[index].windows(found[votes >= least])
-        for index, (found, votes) in polls.items()
-    }
+    return {one: grids[one].windows(found[votes >= least]) for one, (found, votes) in polls.items()}
 
 
-def _nearest_coded(lattices: dict[SceneIndex, Lattice]) -> int | None:
-    """The number of the coded lattice that leads to these, unless their windows are too small."""
-    index, wanted = max(lattices.items(), key=lambda item: item[0].tiles.size)
-    if wanted.shape == index.tiles.shape:
+def _nearest_coded(one: FeatureMap, wanted: WindowGrid) -> int | None:
+    """The number of the coded size that leads to these windows, unless they are too small."""
+    if wanted.shape == one.tiles.shape:
         return len(SIDES)
     side = min(wanted[2:])
-    # A much coarser lattice than the query's would not lead to all of its windows.
+    # A much coarser grid than the query's would not lead to all of its windows.
     return max(0, bisect(SIDES, side) - 1) if 1.5 * side >= SIDES[0] else None
 
 
-def _poll(wanted: Lattice, voters: Ints, weights: Ints) -> tuple[Ints, Ints]:
+def _poll(wanted: WindowGrid, voters: Ints, weights: Ints) -> tuple[Ints, Ints]:
     """The numbers of the windows at the voters' places, and the sum of the votes for each."""
     reach = np.abs(voters[:1, 2:] - wanted[2:]) * REACH
     corners = [centres(voters) + reach * signs for signs in product((-1, 1), repeat=2)]

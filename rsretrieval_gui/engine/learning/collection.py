@@ -1,8 +1,9 @@
 """Labelled examples to train and evaluate on: a folder of chips, or the analyst's patches."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
-from itertools import filterfalse, islice
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -13,16 +14,33 @@ from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box, Patch
 from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.core.work import TrainingPatch
-from rsretrieval_gui.engine.index.catalogue import Catalogue
-from rsretrieval_gui.engine.index.indexing import Task, extract_here
-from rsretrieval_gui.engine.index.layout import filled, layout_of, own_resolution
-from rsretrieval_gui.engine.query.examples import Example, drawn, vector_of
+from rsretrieval_gui.engine.index.extraction import Task, extract_here
+from rsretrieval_gui.engine.index.index import Index
+from rsretrieval_gui.engine.index.references import reference_for, standardised
+from rsretrieval_gui.engine.index.scale import Scale
+from rsretrieval_gui.engine.index.tiler import filled
+from rsretrieval_gui.engine.query.examples import Example, drawn
 from rsretrieval_gui.imagery import Scene, describe
 from rsretrieval_gui.imagery.readers import Readers
+from rsretrieval_gui.search.reference import Reference, sample_rows
 
 LEAST_PATCHES = 2
 """For each class: one to learn from, and one to test on."""
 TILES_PER_PATCH = 24
+
+
+class Labelled(NamedTuple):
+    """The vectors of examples: queries, or the gallery that they search."""
+
+    vectors: Floats
+    """As the extractor gives them."""
+    labels: Ints
+    places: Ints
+    """A query never finds the gallery's rows that have its own number."""
+    classes: tuple[str, ...]
+
+    def rows(self, which: Ints | Bools) -> "Labelled":
+        return Labelled(self.vectors[which], self.labels[which], self.places[which], self.classes)
 
 
 class Collection(NamedTuple):
@@ -50,10 +68,10 @@ class Collection(NamedTuple):
         return cls(examples, labels, tuple(classes.tolist()), numbers, sheet)
 
     @classmethod
-    def from_patches(cls, catalogue: Catalogue, patches: Iterable[TrainingPatch]) -> Self:
+    def from_patches(cls, index: Index, patches: Iterable[TrainingPatch]) -> Self:
         """Each patch and the tiles inside it, in the modality on which most were drawn."""
-        chosen = [(drawn(catalogue, p.patch), p.class_name) for p in patches if p.weight > 0]
-        chosen = [(example, name) for example, name in chosen if not _on_holes(example)]
+        chosen = [(drawn(index, p.patch), p.class_name) for p in patches if p.weight > 0]
+        chosen = [(example, name) for example, name in chosen if _is_there(example)]
         modalities = Counter(example.scene.modality for example, _ in chosen)
         modality = max(modalities, key=modalities.__getitem__, default="")
         chosen = [(example, name) for example, name in chosen if example.scene.modality == modality]
@@ -63,7 +81,7 @@ class Collection(NamedTuple):
         rows = [
             (part, classes.index(name), place)
             for place, (example, name) in enumerate(chosen)
-            for part in (example, *_tiles_in(example, catalogue.tiling.tile))
+            for part in (example, *_tiles_in(example, index.tiling.tile))
         ]
         examples, labels, places = zip(*rows, strict=True)
         return cls(list(examples), np.array(labels), classes, np.array(places))
@@ -82,16 +100,34 @@ class Collection(NamedTuple):
             training |= np.isin(self.places, places[order[:count]])
         return training
 
-    def vectors(self, catalogue: Catalogue) -> Steps[Floats]:
+    def vectors(self, index: Index) -> Steps[Floats]:
         """(n, channels), exactly as an index would store them."""
         if self.sheet:
-            return (yield from _chip_vectors(self.sheet, catalogue))[self.places]
-        first, vectors = self.examples[0].scene, []
-        size = first.chips.size if first.chips else None
+            return (yield from _chip_vectors(self.sheet, index))[self.places]
+        scale, vectors = Scale.of(self.examples[0].scene), []
         for example in self.examples:
-            vectors.append(vector_of(catalogue, example, own_resolution(first), size))
+            vectors.append(example.embed(index, scale))
             yield Progress("Reading the patches", len(vectors), len(self.examples))
         return np.array(vectors)
+
+    def labelled(self, index: Index) -> Steps[tuple[Labelled, Reference]]:
+        """The examples' vectors, and the reference that a search from the first would take."""
+        vectors = yield from self.vectors(index)
+        return Labelled(vectors, self.labels, self.places, self.classes), self._reference(
+            index, vectors
+        )
+
+    def _reference(self, index: Index, vectors: Floats) -> Reference:
+        """A sample of the examples, if their scenes are not indexed, as in a labelled folder."""
+        first = self.examples[0]
+        scene, side = first.scene, math.sqrt(first.box.width * first.box.height)
+        if not self.sheet:
+            home, side = index.map_of(scene), side / index.extractor.cell
+            found = reference_for(index, scene.modality, home.scale, side=side, home=home)
+            if len(found.vectors):
+                return found
+        sample = vectors[sample_rows(len(vectors))]
+        return Reference.of(scene.modality, sample, standardised(index, [scene.kind]))
 
 
 def pictures_of(examples: list[Example], side: int) -> Steps[Bytes]:
@@ -106,17 +142,17 @@ def pictures_of(examples: list[Example], side: int) -> Steps[Bytes]:
     return pictures
 
 
-def _chip_vectors(sheet: Scene, catalogue: Catalogue) -> Steps[Floats]:
-    model, layout = (yield from catalogue.model()), layout_of(sheet, catalogue.extractor)
-    tasks, done, cells = [Task(layout, shard) for shard in layout.shards()], 0, []
-    for advance in extract_here(model, catalogue.device(), tasks):
+def _chip_vectors(sheet: Scene, index: Index) -> Steps[Floats]:
+    model, tiler = (yield from index.network.load()), index.map_of(sheet).tiler
+    tasks, done, cells = [Task(tiler, shard) for shard in tiler.shards()], 0, []
+    for advance in extract_here(model, index.network.device(), tasks):
         for message in filter(None, (advance.problem, *advance.skipped)):
             raise RetrievalError(message)
         if advance.finished:
-            cells.append(advance.finished.cells.reshape(-1, catalogue.extractor.channels))
+            cells.append(advance.finished.cells.reshape(-1, index.extractor.channels))
         done += advance.cells
-        yield Progress(f"Indexing {sheet.name}", done, int(np.prod(layout.grid.cells[2:])))
-    return catalogue.extractor.vectors(np.vstack(cells, dtype=np.float32))
+        yield Progress(f"Indexing {sheet.name}", done, int(np.prod(tiler.grid.cells[2:])))
+    return index.extractor.vectors(np.vstack(cells, dtype=np.float32))
 
 
 def _require_enough(counts: Counter[str], modality: str) -> None:
@@ -149,14 +185,15 @@ def _tiles_in(example: Example, tile: int) -> list[Example]:
     np.random.default_rng(0).shuffle(boxes)
     inside = (b for b in boxes if b != box and polygon.covers(shapely.Polygon(b.corners)))
     tiles = (Example(scene, Patch.from_box(scene.name, b)) for b in inside)
-    return list(islice(filterfalse(_on_holes, tiles), TILES_PER_PATCH))
+    return list(islice(filter(_is_there, tiles), TILES_PER_PATCH))
 
 
-def _on_holes(example: Example) -> bool:
-    """Whether the chips that it was drawn on have all been deleted."""
-    if not (chips := example.scene.chips):
+def _is_there(example: Example) -> bool:
+    """Not if its scene has been clipped short of it, or its chips have all been deleted."""
+    if not (box := example.patch.box.intersection(example.scene.box)):
         return False
-    box, size = example.box, chips.size
-    cols = range(box.col // size * size, box.right, size)
-    rows = range(box.row // size * size, box.bottom, size)
-    return all(chips.at(col, row) is None for row in rows for col in cols)
+    if not (chips := example.scene.chips):
+        return True
+    cols = range(box.col // chips.size * chips.size, box.right, chips.size)
+    rows = range(box.row // chips.size * chips.size, box.bottom, chips.size)
+    return any(chips.at(col, row) is not None for row in rows for col in cols)

@@ -1,27 +1,25 @@
-"""The vector of something drawn: pooled from the index, or extracted again at another scale."""
+"""What is sought: shapes drawn on the project's scenes, or an image file from outside it."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from rsretrieval_gui.core.arrays import Floats
+from rsretrieval_gui.core.arrays import Bytes, Floats
 from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.core.query import Query
 from rsretrieval_gui.core.shapes import Box, Patch
-from rsretrieval_gui.core.steps import run
-from rsretrieval_gui.engine.index.catalogue import Catalogue, same_scale
-from rsretrieval_gui.engine.index.layout import Layout, filled, own_resolution
-from rsretrieval_gui.engine.index.scene_index import SceneIndex
+from rsretrieval_gui.engine.index.feature_map import FeatureMap, box_inside
+from rsretrieval_gui.engine.index.index import Index
+from rsretrieval_gui.engine.index.references import reference_for
+from rsretrieval_gui.engine.index.scale import Scale
 from rsretrieval_gui.imagery import Reader, Scene, describe
-from rsretrieval_gui.search.pooling import Piece, pool
+from rsretrieval_gui.imagery.ground import reproject
 
-MOST_BLOCKS = 9
-"""A patch that spans more blocks than this is extracted from an even sample of them."""
-
-
-class EmptyPatchError(RetrievalError):
-    """A patch lies outside its scene, or over no data."""
+MOST_READINGS = 4
+"""How many ways of scaling an image are shown to the network, to find the right one."""
+LOST_BITS = 2.5
+"""A scaling that leaves an image this much less detail than its own does is not of its kind."""
 
 
 class Example(NamedTuple):
@@ -32,12 +30,7 @@ class Example(NamedTuple):
     @property
     def box(self) -> Box:
         """The part that lies in the scene."""
-        if box := self.patch.box.intersection(self.scene.box):
-            return box
-        raise EmptyPatchError(
-            f"The box {self.patch.box} lies outside {self.scene.name}, which is "
-            f"{self.scene.width} x {self.scene.height} px."
-        )
+        return box_inside(self.scene, self.patch)
 
     def size_at(self, resolution: float | None) -> tuple[float, float]:
         """Its width and height in pixels of `resolution` metres; as drawn where that is unknown."""
@@ -46,102 +39,102 @@ class Example(NamedTuple):
             return box.width * size[0] / resolution, box.height * size[1] / resolution
         return box.width, box.height
 
+    def embed(self, index: Index, scale: Scale) -> Floats:
+        return index.map_of(self.scene).embed(self.patch, scale)
 
-def drawn(catalogue: Catalogue, patch: Patch) -> Example:
-    return Example(catalogue[patch.scene].scene, patch)
+
+def drawn(index: Index, patch: Patch) -> Example:
+    return Example(index[patch.scene].scene, patch)
 
 
-def from_image(catalogue: Catalogue, path: str, modality: str | None) -> Example:
+def examples_of(index: Index, query: Query) -> list[Example]:
+    examples = [drawn(index, patch) for patch in query.patches]
+    if query.image:
+        examples.append(from_image(index, query.image, query.image_modality))
+    if not examples:
+        raise RetrievalError("There is no query: draw a patch, or name an image.")
+    for example in examples:
+        box_inside(*example)
+    return examples
+
+
+def from_image(index: Index, path: str, modality: str | None) -> Example:
     """An image file, read as the project's scenes of its kind are."""
     image = describe(path)
     if image.chips:
         raise RetrievalError(f"{path} is a folder. Name one image in it as the query.")
-    scenes = [index.scene for index in catalogue.indexes.values()]
-    patch = Patch.from_box(image.name, image.box)
-    if modality is None and image.dtype == "uint8" and _is_grey(image):
-        modality = _nearest_modality(catalogue, Example(image, patch))
+    if modality is None and image.dtype == "uint8" and np.ptp(_glance(image), axis=0).mean() < 2:
+        modality = _nearest_modality(index, image)
     if modality is None:
-        modality = next((s.modality for s in scenes if s.kind == image.kind), image.modality)
-    for scene in scenes:
-        if (scene.modality, scene.dtype, scene.bands) == (modality, image.dtype, image.bands):
-            if image.dtype != "uint8" and image.scaling.curve == scene.scaling.curve:
-                image = replace(image, scaling=scene.scaling, rgb_bands=scene.rgb_bands)
-            break
-    return Example(replace(image, modality=modality), patch)
+        alike = (one.scene.modality for one in index.maps.values() if one.scene.kind == image.kind)
+        modality = next(alike, image.modality)
+    return _whole(_scaled_as_its_kind(index, replace(image, modality=modality)))
 
 
-def _nearest_modality(catalogue: Catalogue, example: Example) -> str | None:
-    """A grey picture gives little to tell its sensor by, so the project's tiles have the say."""
-    distances = {}
-    for group in catalogue.groups():
-        if len(tiles := catalogue.background(group.sensor.modality).vectors):
-            vector = vector_of(catalogue, example, group.sensor.resolution, group.chip_size)
-            distances[group.sensor] = np.sort(np.linalg.norm(tiles - vector, axis=1))[:5].mean()
-    return min(distances, key=distances.__getitem__).modality if distances else None
+def _whole(image: Scene) -> Example:
+    return Example(image, Patch.from_box(image.name, image.box))
 
 
-def _is_grey(image: Scene) -> bool:
+def _nearest_modality(index: Index, image: Scene) -> str | None:
+    """A grey picture gives little to tell its sensor by, so the project's ground has the say."""
+    distances = {
+        (modality, scale): _distance(index, image, scale, typical)
+        for modality, scale, _ in index.sensors()
+        if len(typical := reference_for(index, modality, scale).vectors)
+    }
+    return min(distances, key=distances.__getitem__)[0] if distances else None
+
+
+def _scaled_as_its_kind(index: Index, image: Scene) -> Scene:
+    """A cut-out holds too little ground to estimate a scaling from, so it takes its scene's.
+
+    That scene has the same bands, and a scaling that suits the image's numbers. Among several, it
+    is the one that covers the image's ground, or else has the ground most like it.
+    """
+    if image.dtype == "uint8":
+        return image
+    readings: dict[Scene, FeatureMap] = {}
+    alike = [
+        one
+        for one in index.of_modality(image.modality)
+        if (one.scene.dtype, one.scene.bands) == (image.dtype, image.bands)
+    ]
+    for one in [one for one in alike if _covers(one.scene, image)] or alike:
+        reading = replace(image, scaling=one.scene.scaling, rgb_bands=one.scene.rgb_bands)
+        readings.setdefault(reading, one)
+    detail = {reading: _entropy(_glance(reading)) for reading in {*readings, image}}
+    suitable = [reading for reading in readings if detail[reading] >= detail[image] - LOST_BITS]
+    suitable = sorted(suitable, key=detail.__getitem__, reverse=True)[:MOST_READINGS]
+    if len(suitable) < 2:
+        return suitable[0] if suitable else image
+
+    def distance(reading: Scene) -> float:
+        one = readings[reading]
+        typical = reference_for(index, image.modality, one.scale, among=[one.scene.name]).vectors
+        return _distance(index, reading, one.scale, typical)
+
+    return min(suitable, key=distance)
+
+
+def _covers(scene: Scene, image: Scene) -> bool:
+    (col, row), *_ = reproject(image.box.centre, image, scene)
+    return bool(0 <= col <= scene.width and 0 <= row <= scene.height)
+
+
+def _distance(index: Index, image: Scene, scale: Scale, typical: Floats) -> float:
+    """From the image to the five nearest of some typical ground."""
+    distances = np.linalg.norm(typical - _whole(image).embed(index, scale), axis=1)
+    return float(np.sort(distances)[:5].mean()) if len(typical) else np.inf
+
+
+def _glance(image: Scene) -> Bytes:
+    """(3, n): a sample of its pixels that hold data."""
     with Reader(image) as reader:
-        return bool(np.ptp(reader.read(image.box, (32, 32)).rgb, axis=0).mean() < 2)
+        pixels = reader.sketch(image.box, (min(48, image.height), min(48, image.width)))
+    return pixels.rgb[:, pixels.valid] if pixels.valid.any() else np.zeros((3, 1), np.uint8)
 
 
-def vector_of(
-    catalogue: Catalogue, example: Example, resolution: float | None, chip_size: int | None = None
-) -> Floats:
-    """`example` as it would be in an index at `resolution`, or of chips of `chip_size`."""
-    key = example, resolution, chip_size
-    index = _stored_index(catalogue, *key)
-    # It is remembered, since every search asks again for each mark.
-    known = (index, example.patch) if index else key
-    if (found := catalogue.remembered.get(known)) is None:
-        found = _pooled(index, example) if index else _extract(catalogue, *key)
-        if index and not index.holds(index.grid.window(example.box)):  # Pooling has found damage.
-            return vector_of(catalogue, *key)
-        catalogue.remembered[known] = found
-    mean, area = found
-    if area[0] <= 0:
-        raise EmptyPatchError(f"The patch at {example.box} on {example.scene.name} holds no data.")
-    return catalogue.extractor.vectors(mean)[0]
-
-
-def _stored_index(
-    catalogue: Catalogue, example: Example, resolution: float | None, chip_size: int | None
-) -> SceneIndex | None:
-    """The one that holds the example at that scale, if any does."""
-    scene, own = example.scene, catalogue.indexes.get(example.scene.name)
-    if not own or own.scene is not scene or bool(scene.chips) != bool(chip_size):
-        return None
-    index = catalogue.at(own, resolution)
-    held = same_scale(index.resolution, resolution) and index.holds(index.grid.window(example.box))
-    return index if held else None
-
-
-def _pooled(index: SceneIndex, example: Example) -> tuple[Floats, Floats]:
-    runs = index.grid.runs(example.patch.outline)
-    return pool(index.pieces(runs), runs, index.extractor.channels, merge=True)
-
-
-def _extract(
-    catalogue: Catalogue, example: Example, resolution: float | None, chip_size: int | None
-) -> tuple[Floats, Floats]:
-    extractor = catalogue.extractor
-    if chip_size:
-        side = extractor.chip_side(chip_size)
-        with Reader(example.scene) as reader:
-            pixels = reader.read(example.box, (side, side))
-        return run(catalogue.model()).pooled(filled(pixels)[None]), pixels.valid.sum()[None]
-    if same_scale(own_resolution(example.scene), resolution):
-        resolution = None
-    layout = Layout(example.scene, extractor, resolution)
-    pieces = fresh_pieces(catalogue, layout, layout.grid.window(example.box))
-    return pool(pieces, layout.grid.runs(example.patch.outline), extractor.channels, merge=True)
-
-
-def fresh_pieces(catalogue: Catalogue, layout: Layout, window: Box) -> Iterator[Piece]:
-    """The features of `window`, from the scene's pixels."""
-    model, device = run(catalogue.model()), catalogue.device()
-    blocks = window.split(layout.extractor.block, layout.extractor.block)
-    with Reader(layout.scene) as reader:
-        for number in np.unique(np.linspace(0, len(blocks) - 1, MOST_BLOCKS).round()):
-            for batch in layout.read(reader, blocks[int(number)]).batches(device):
-                yield from layout.extract(batch, model, device)
+def _entropy(values: Bytes) -> float:
+    """In bits."""
+    shares = np.unique(values, return_counts=True)[1] / values.size
+    return float(-shares @ np.log2(shares))

@@ -2,29 +2,31 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from rsretrieval_gui.core.query import Mark, Query
 from rsretrieval_gui.core.shapes import Tile
 from rsretrieval_gui.engine.query.examples import Example
-from rsretrieval_gui.engine.query.limits import Limits
-from rsretrieval_gui.engine.query.matching import Matcher, Snapshot
+from rsretrieval_gui.engine.query.scope import Limits
+from rsretrieval_gui.engine.query.targets import Target
 from rsretrieval_gui.imagery import Scene
+from rsretrieval_gui.imagery.ground import Ground
 
 
 class Hit(NamedTuple):
+    """One place, as the scene that leads there shows it."""
+
     tile: Tile
     score: float
-    """Falls down the ranking, and is comparable across the scenes and modalities of one search."""
-    likeness: float
-    """The tile's own match to the query, as in the score layer. Its rank may differ."""
+    """The tile's own, as in the score layer. It is comparable across the scenes of one search."""
     lonlat: tuple[float, float] | None
     """Of the centre."""
     mark: Mark | None = None
     transfer: str = ""
-    """How the query was carried to this hit's modality, if it had to be."""
+    """How the query reached this hit's modality, if it had to."""
     also: tuple[Tile, ...] = ()
-    """The same place in other scenes of the modality, such as on other dates."""
+    """The same place in the other searched scenes: on other dates, or by other sensors."""
     file: str | None = None
     """In a folder of chips, the chip's path."""
 
@@ -40,7 +42,6 @@ class Hit(NamedTuple):
             "scene": self.tile.scene,
             "box": list(self.tile.box),
             "score": self.score,
-            "likeness": self.likeness,
             "lonlat": self.lonlat,
             **{key: value for key, value in extras.items() if value},
         }
@@ -48,23 +49,40 @@ class Hit(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Results:
+    """A value: it stays as it is whatever becomes of the project, and holds no handle on it."""
+
     query: Query
     hits: tuple[Hit, ...]
     """Best first. Those marked relevant lead, and those marked wrong are left out."""
     questions: tuple[Hit, ...]
     """The tiles whose marks would teach the search the most."""
+    suggested_threshold: float
     notes: tuple[str, ...]
     """What the analyst should know, such as a scene that could not be searched."""
     unreached: tuple[str, ...]
     """Those of `notes` that are of a modality to which the query has no transfer yet."""
+    improvable: bool
+    """Whether a project that is open for writing would mend or add to its index, and do better."""
     searched: int
     """How many tiles were in the running."""
     seconds: float
+    project: Path
+    features: str
+    """The fingerprint of the extractor."""
     examples: tuple[Example, ...]
-    matchers: Mapping[str, Matcher]
-    """By the name of each scene that was searched."""
+    targets: Mapping[str, Target]
+    """By the name of each scene that was searched: its feature map, and how it is scored."""
     limits: Limits
-    snapshot: Snapshot
+
+    @property
+    def threshold(self) -> float:
+        """The score from which ground is a site: the query's own, or else the suggested one."""
+        return self.suggested_threshold if self.query.threshold is None else self.query.threshold
+
+    @property
+    def ground(self) -> Ground:
+        """All of the project's scenes."""
+        return self.limits.ground
 
     def scene(self, name: str) -> Scene:
-        return self.snapshot.catalogue[name].scene
+        return self.ground.named(name)

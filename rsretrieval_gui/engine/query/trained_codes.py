@@ -1,6 +1,7 @@
 """Codes that were trained in a project, ready to apply."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,7 +13,8 @@ from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.query import Metric
 from rsretrieval_gui.engine.choices import configured
 from rsretrieval_gui.features.extractor import Extractor
-from rsretrieval_gui.search.space import Centring
+from rsretrieval_gui.search.centring import Centring
+from rsretrieval_gui.search.transfer import Bridge, within
 from rsretrieval_gui.storage.models import SavedModel
 
 
@@ -57,11 +59,25 @@ class TrainedCodes(NamedTuple):
         """Real-valued codes, as `metric` takes them."""
         return unit(self.values(vectors)) if metric == "cosine" else self.values(vectors)
 
-    def beside(self, centring: Centring, vectors: Floats) -> Floats:
+    def bridge(self, centring: Centring, metric: Metric) -> Bridge:
+        """The space in which a search by these codes compares a sensor's vectors.
+
+        Real-valued codes take the place of the features. Under the cosine, bits stand beside them.
+        Under a distance, bits pick the candidates, as in the papers' two stages.
+        """
+        if not self.encoder.binary:
+            projection = partial(self.compared, metric=metric)
+        elif metric == "cosine":
+            projection = partial(self._beside, centring)
+        else:
+            return within(centring, metric)._replace(first_stage=self._distances)
+        return Bridge("", projection, projection)
+
+    def _beside(self, centring: Centring, vectors: Floats) -> Floats:
         """Unit vectors whose cosine is the mean of the plain one and the agreement of the bits."""
         signs = np.where(self.values(vectors) > 0, np.float32(1), np.float32(-1))
         return unit(np.hstack([centring(vectors), unit(signs)]))
 
-    def distances(self, wanted: Floats, vectors: Floats) -> Ints:
+    def _distances(self, wanted: Floats, vectors: Floats) -> Ints:
         """(n,) Hamming distances from each of `vectors` to the nearest of `wanted`."""
         return np.min(hamming.distances(self.bits(vectors), self.bits(wanted)), axis=0)

@@ -7,11 +7,13 @@ import numpy as np
 
 from rsretrieval_gui.core.arrays import Floats
 from rsretrieval_gui.core.errors import RetrievalError
-from rsretrieval_gui.engine.index.catalogue import Group
-from rsretrieval_gui.engine.query.examples import drawn, vector_of
-from rsretrieval_gui.engine.query.matching import Snapshot, side_of
-from rsretrieval_gui.search.transfer import ClassPatches, Crossing, Side, difference
-from rsretrieval_gui.storage.models import ModelCard, Sensor
+from rsretrieval_gui.engine.index.references import reference_for
+from rsretrieval_gui.engine.index.scale import Scale
+from rsretrieval_gui.engine.query.examples import drawn
+from rsretrieval_gui.engine.query.snapshot import Snapshot
+from rsretrieval_gui.search.reference import ClassPatches, Reference
+from rsretrieval_gui.search.transfer import Crossing, difference
+from rsretrieval_gui.storage.models import ModelCard
 
 
 class ClassVectors(NamedTuple):
@@ -36,25 +38,20 @@ class ClassVectors(NamedTuple):
 
 def class_vectors(snapshot: Snapshot, name: str, source: str, target: str) -> ClassVectors:
     """Of one class, from the modality `source` to `target`, with the project's open query."""
-    catalogue = snapshot.catalogue
-    group = _group(snapshot, target)
-    examples = [drawn(catalogue, patch) for patch in snapshot.work.query.patches]
-    queries = [
-        vector_of(catalogue, example, group.sensor.resolution, group.chip_size)
-        for example in examples
-        if example.scene.modality == source
-    ]
-    one, other = (side.patches().get(name) for side in _sides(snapshot, source, group))
+    index, scale = snapshot.index, _scale(snapshot, target)
+    examples = [drawn(index, patch) for patch in snapshot.work.query.patches]
+    queries = [one.embed(index, scale) for one in examples if one.scene.modality == source]
+    one, other = (side.patches().get(name) for side in _sides(snapshot, source, target))
     return ClassVectors(one, other, np.mean(queries, axis=0) if queries else None)
 
 
 def check_differences(snapshot: Snapshot) -> ModelCard:
     """Leave a patch out on each side, carry one across, and see how high the other ranks."""
-    modalities = dict.fromkeys(group.sensor.modality for group in snapshot.catalogue.groups())
+    modalities = dict.fromkeys(scene.modality for scene in snapshot.ground.values())
     beaten, classes = [], set()
     for source, target in permutations(modalities, 2):
-        sides = _sides(snapshot, source, _group(snapshot, target))
-        typical = snapshot.catalogue.background(target).vectors
+        sides = _sides(snapshot, source, target)
+        typical = sides[1].vectors
         for name in sides[0].patches().keys() & sides[1].patches().keys():
             classes.add(name)
             patches = [side.patches()[name] for side in sides]
@@ -85,17 +82,19 @@ def check_differences(snapshot: Snapshot) -> ModelCard:
     )
 
 
-def _group(snapshot: Snapshot, modality: str) -> Group:
-    if groups := snapshot.catalogue.groups(snapshot.catalogue.of_modality(modality)):
-        return groups[0]
+def _scale(snapshot: Snapshot, modality: str) -> Scale:
+    for sensor in snapshot.index.sensors():
+        if sensor.modality == modality:
+            return sensor.scale
     raise RetrievalError(f"The project has no {modality} scene.")
 
 
-def _sides(snapshot: Snapshot, source: str, group: Group) -> tuple[Side, Side]:
-    sensor = Sensor(source, group.sensor.resolution)
-    return side_of(snapshot, sensor, group), side_of(snapshot, group.sensor, group)
+def _sides(snapshot: Snapshot, source: str, target: str) -> list[Reference]:
+    """With the patches of both seen at the target's scale."""
+    references = (reference_for(snapshot.index, modality) for modality in (source, target))
+    return [snapshot.with_patches(one, _scale(snapshot, target)) for one in references]
 
 
-def _without(side: Side, name: str, row: int) -> Side:
+def _without(side: Reference, name: str, row: int) -> Reference:
     rest = ClassPatches(*(np.delete(part, row, axis=0) for part in side.patches()[name]))
-    return side._replace(patches=lambda: {name: rest})
+    return side.with_patches(lambda: {name: rest})

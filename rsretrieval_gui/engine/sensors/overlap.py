@@ -9,13 +9,11 @@ from rsretrieval_gui.core.arrays import Bools, Floats
 from rsretrieval_gui.core.grid import centres
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.core.work import Offset
-from rsretrieval_gui.engine.index.scene_index import SceneIndex
-from rsretrieval_gui.imagery.ground import carry
+from rsretrieval_gui.engine.index.feature_map import FeatureMap
+from rsretrieval_gui.imagery.ground import reproject
 
 GAP_PIXELS = 192
 """Between the ground that is fitted on and the ground that is tested on."""
-CLOUD_CELLS = 4
-"""White ground is taken for cloud from this width on. A roof is seldom so large."""
 
 
 class Pairs(NamedTuple):
@@ -26,10 +24,10 @@ class Pairs(NamedTuple):
 class Overlap:
     """Windows are laid on the coarser of the two scenes, and sizes are in its cells."""
 
-    def __init__(self, first: SceneIndex, second: SceneIndex) -> None:
+    def __init__(self, first: FeatureMap, second: FeatureMap) -> None:
         self.first, self.second = first, second
         self.offset = Offset(first.scene.name, second.scene.name)
-        one, other = (index.resolution or 1 for index in (first, second))
+        one, other = (side.scale.resolution or 1 for side in (first, second))
         self._swapped = other > one * 1.05
         self._coarse, self._fine = (second, first) if self._swapped else (first, second)
         self.cell_metres = (other if self._swapped else one) * first.extractor.cell
@@ -40,7 +38,7 @@ class Overlap:
         """The cells that bound the ground on which both scenes lie."""
         fine, grid = self._fine.scene, self._coarse.grid
         points = np.mgrid[0 : fine.width : 9j, 0 : fine.height : 9j].reshape(2, -1).T
-        cells = grid.to_cells(carry(points, fine, self._coarse.scene))
+        cells = grid.to_cells(reproject(points, fine, self._coarse.scene))
         cells = cells[np.isfinite(cells).all(axis=1)]
         if not len(cells):
             return None
@@ -78,29 +76,15 @@ class Overlap:
         if self._swapped:
             offset = Offset(offset.second, offset.first, -offset.east, -offset.north)
         coarse, fine = self._coarse, self._fine
-        points = centres(windows) * (coarse.grid.cell_width, coarse.grid.cell_height)
-        middles = fine.grid.to_cells(carry(points, coarse.scene, fine.scene, offset))
+        points = coarse.grid.to_pixels(centres(windows))
+        middles = fine.grid.to_cells(reproject(points, coarse.scene, fine.scene, offset))
         sizes = windows[:, 2:] * self._ratio
         twins = np.column_stack([np.nan_to_num(middles - sizes / 2, nan=-1e6), sizes])
         (one, one_clear), (other, other_clear) = _clear(coarse, windows), _clear(fine, twins)
         return Pairs(other, one) if self._swapped else Pairs(one, other), one_clear & other_clear
 
 
-def _clear(index: SceneIndex, windows: Floats) -> tuple[Floats, Bools]:
-    vectors, shares = index.vectors(windows)
-    clear = shares * index.grid.area(windows) > 0.9 * windows[:, 2:].prod(axis=1)
-    if index.scene.kind == "optical":
-        col, row = centres(windows).astype(int).T
-        for piece in index.pieces(windows):
-            if (piece.white > 200).any():
-                box = piece.window
-                here = (col >= box.col) & (col < box.right) & (row >= box.row) & (row < box.bottom)
-                clear[here] &= ~_cloud(piece.white)[row[here] - box.row, col[here] - box.col]
-    return vectors, clear
-
-
-def _cloud(white: np.ndarray) -> Bools:
-    """Wide white areas, with a margin for their thin edges."""
-    from scipy import ndimage
-
-    return ndimage.maximum_filter(ndimage.uniform_filter(white, CLOUD_CELLS) > 180, 2 * CLOUD_CELLS)
+def _clear(one: FeatureMap, windows: Floats) -> tuple[Floats, Bools]:
+    vectors, shares = one.pool(windows)
+    whole = shares * one.grid.area(windows) > 0.9 * windows[:, 2:].prod(axis=1)
+    return vectors, whole & one.sees(one.grid.to_pixels(centres(windows)))

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from rsretrieval_gui.core.shapes import Tile
 from rsretrieval_gui.core.steps import Progress, Steps
-from rsretrieval_gui.engine.answers.surfaces import fwm_map, match_maps, network_layers
+from rsretrieval_gui.engine.answers.heatmaps import fwm_layers, fwm_map, match_maps
 from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.ui.graphics import colour_bar
 from rsretrieval_gui.ui.hits.model import Hits
@@ -47,11 +47,16 @@ class Heatmaps(QWidget):
         One at a time, so that a search never queues behind a whole grid of them. Each that
         arrives repaints the grid, which asks for the next.
         """
-        session, layer = self._session, self.layer.value
+        session, results, layer = self._session, self._session.results, self.layer.value
         wanted = self.toggle.isChecked() and self.kind.value == "fwm"
-        if wanted and tile not in self._heat.overlays and not session.jobs.is_running("heat"):
+        if (
+            results
+            and wanted
+            and tile not in self._heat.overlays
+            and not session.jobs.is_running("heat")
+        ):
             session.jobs.run(
-                lambda project: Overlay.of(fwm_map(project.catalogue, tile, layer)),
+                lambda _: Overlay.of(fwm_map(results, tile, layer)),
                 lambda overlay: self._show({**self._heat.overlays, tile: overlay}),
                 failed=self._refuse,
                 urgent=True,
@@ -64,9 +69,9 @@ class Heatmaps(QWidget):
         self.layer.setVisible(fwm)
         self._session.jobs.cancel("heat")
         self._show({})
-        if shown and fwm and self._session.project:
+        if shown and fwm and (results := self._session.results) and results.targets:
             self._session.jobs.run(
-                lambda project: network_layers(project.catalogue),
+                lambda _: fwm_layers(results),
                 self._offer_layers,
                 failed=self._refuse,
                 urgent=True,

@@ -71,7 +71,7 @@ class Hits(QAbstractListModel):
             hit.file or hit.tile.scene,
             scene and scene.date,
             hit.lonlat and format_position(hit.lonlat),
-            f"Score {hit.score:z.2f} in the ranking, {hit.likeness:z.2f} in the score layer",
+            f"Score {hit.score:z.2f}",
             hit.transfer and f"Transfer: {hit.transfer}",
             hit.also and f"Also in {', '.join(tile.scene for tile in hit.also)}",
             self._session.work.note_on(hit.tile),

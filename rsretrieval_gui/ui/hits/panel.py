@@ -167,9 +167,9 @@ class HitsPanel(QWidget):
             found = f"{len(results.hits)} hits of {results.searched:,} tiles"
             self.summary.setText(f"{found}, {results.seconds * 1000:,.0f} ms")
         transfers = {
-            f"Transfer to {matcher.group.sensor.modality}: {matcher.bridge.name}": None
-            for matcher in results.matchers.values()
-            if matcher.bridge.name
+            f"Transfer to {target.map.scene.modality}: {target.scorer.bridge.name}": None
+            for target in results.targets.values()
+            if target.scorer.bridge.name
         }
         marks = f"{len(query.relevant)} relevant, {len(query.wrong)} wrong"
         if not (query.relevant or query.wrong):

@@ -10,9 +10,8 @@ from PySide6.QtGui import QColor, QPainterPath
 
 from rsretrieval_gui.core.grid import Tiling
 from rsretrieval_gui.core.shapes import Patch
-from rsretrieval_gui.engine.index.layout import pixel_scale
+from rsretrieval_gui.engine.index.tiler import pixel_scale
 from rsretrieval_gui.imagery import Scene
-from rsretrieval_gui.imagery.ground import carry_patch
 from rsretrieval_gui.ui import theme
 from rsretrieval_gui.ui.graphics import WHITE
 from rsretrieval_gui.ui.layers.frame import MOST_LABELS, Frame
@@ -26,6 +25,8 @@ _kept_path = lru_cache(maxsize=64)(path_of)
 class SiteLayer(Layer):
     outlines = Observed[Mapping[str, QPainterPath]]({})
     """By the scene's name."""
+    threshold: float | None = None
+    """The one at which they are shown, if they are."""
 
     def paint(self, frame: Frame) -> None:
         if path := self.outlines.get(frame.scene.name):
@@ -104,6 +105,7 @@ class QueryLayer(_ProjectLayer):
             frame.outline(outline, WHITE, "search area", dashed=True)
 
     def _outline_on(self, scene: Scene, patch: Patch) -> Ring:
-        source = self._session.scenes.get(patch.scene)
-        carried = carry_patch(patch, source, scene) if source else None
-        return carried.outline if carried else ()
+        ground = self._session.scenes
+        known = patch.scene in ground and scene.name in ground
+        placed = ground.reproject_patch(patch, scene.name) if known else None
+        return placed.outline if placed else ()

@@ -54,7 +54,7 @@ class Navigation(QObject):
         if not (self._linked and pane.scene and other.scene):
             return
         seen = pane.seen
-        centre = pane.carried([seen.center().toTuple()], other.scene)[0]
+        centre = pane.reprojected([seen.center().toTuple()], other.scene)[0]
         here, there = pane.scene.georef.pixel_size, other.scene.georef.pixel_size
         if here and there and np.isfinite(centre).all():
             goal = QRectF(

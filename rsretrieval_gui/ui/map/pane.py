@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QSlider, QWidget
 from rsretrieval_gui.core.positions import format_position
 from rsretrieval_gui.core.shapes import Patch, Point
 from rsretrieval_gui.imagery import Scene
-from rsretrieval_gui.imagery.ground import carry, is_located
+from rsretrieval_gui.imagery.ground import is_located, reproject
 from rsretrieval_gui.ui import theme
 from rsretrieval_gui.ui.graphics import WHITE, shrink_font
 from rsretrieval_gui.ui.hits.model import Hits
@@ -76,11 +76,11 @@ class Pane(QWidget):
         if self.scene:
             self.canvas.view.setRange(QRectF(*self.scene.box), padding=0.01)
 
-    def carried(self, points: list[Point], other: Scene) -> np.ndarray:
+    def reprojected(self, points: list[Point], other: Scene) -> np.ndarray:
         """Positions in this pane's scene as positions in `other`, allowing for their offset."""
         assert self.scene and self._session.project
         offset = self._session.project.offset(self.scene.name, other.name)
-        return carry(points, self.scene, other, offset)
+        return reproject(points, self.scene, other, offset)
 
     def _redraw(self) -> None:
         self.canvas.editable = self._layers.patches.selected_on(self.scene) if self.scene else ()
@@ -103,7 +103,7 @@ class Pane(QWidget):
         if not self._swiped:
             return None
         col, row = self.seen.center().toTuple()
-        points = self.carried([(col, row), (col + 1, row), (col, row + 1)], self._swiped)
+        points = self.reprojected([(col, row), (col + 1, row), (col, row + 1)], self._swiped)
         origin, right, down = points
         there = QTransform(*(right - origin), *(down - origin), *origin).translate(-col, -row)
         back = there.inverted()[0] if np.isfinite(points).all() else None

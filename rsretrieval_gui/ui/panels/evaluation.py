@@ -30,7 +30,7 @@ from rsretrieval_gui.core.query import Method
 from rsretrieval_gui.core.steps import Steps
 from rsretrieval_gui.engine.choices import Learner
 from rsretrieval_gui.engine.learning.evaluation import Report, Trial, evaluate
-from rsretrieval_gui.engine.learning.training import labelled
+from rsretrieval_gui.engine.learning.train import labelled
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.ui.dialogs import pick_target
 from rsretrieval_gui.ui.images import rgba_image
@@ -114,7 +114,7 @@ class EvaluationPanel(QWidget):
         def measure(project: Project) -> Steps[_Comparison]:
             named = [replace(t, features=project.manifest.features) for t in trials or [Trial()]]
             examples = labelled(project, folder)
-            return _drawn((yield from evaluate(examples, named, catalogue=project.catalogue)), look)
+            return _drawn((yield from evaluate(examples, named, index=project.current_index)), look)
 
         if self._session.project:
             self._say("Measuring…")

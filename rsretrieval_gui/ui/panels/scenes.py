@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from PySide6.QtWidgets import QComboBox, QLayout, QSpinBox, QWidget
+from PySide6.QtWidgets import QComboBox, QLayout, QLineEdit, QSpinBox, QWidget
 
-from rsretrieval_gui.engine.index.layout import own_resolution
+from rsretrieval_gui.engine.index.scale import Scale
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.export.cards import counted
 from rsretrieval_gui.imagery import Scene
@@ -24,7 +24,7 @@ class ScenesPanel(ListPanel):
         self._session, self._indexer = session, indexer
         self.edit = Action(
             self,
-            "Bands and modality…",
+            "Bands, modality and date…",
             "tune",
             "",
             "See or change how the scene is read",
@@ -75,17 +75,22 @@ class ScenesPanel(ListPanel):
         modality.addItems(list(dict.fromkeys(["optical", "sar", *self._session.modalities])))
         modality.setCurrentText(scene.modality)
         bands = [QSpinBox(minimum=1, maximum=scene.bands, value=band) for band in scene.rgb_bands]
+        date = QLineEdit(scene.date or "", placeholderText="Unknown; write it as 2023-05-13")
         hint = "The search sees these three bands: to search by infrared, make it one of them."
         rows: list[tuple[str, QWidget | QLayout]] = [
             ("", label(_facts(scene))),
             ("Modality", modality),
+            ("Date", date),
             ("Red, green, blue", row(*bands)),
             ("", label(hint, "hint")),
         ]
-        if fill_in(self, "Bands and modality", rows):
+        if fill_in(self, "Bands, modality and date", rows):
             chosen = bands[0].value(), bands[1].value(), bands[2].value()
             text, new = modality.currentText(), None if chosen == scene.rgb_bands else chosen
-            self._session.change(lambda p: p.change_scene(scene.name, modality=text, rgb_bands=new))
+            day = None if date.text() == (scene.date or "") else date.text()
+            self._session.change(
+                lambda p: p.change_scene(scene.name, modality=text, rgb_bands=new, date=day)
+            )
 
     def _locate(self, name: str | None = None) -> None:
         if scene := self._session.scenes.get(name or self.name or ""):
@@ -122,7 +127,7 @@ class ScenesPanel(ListPanel):
 def _size(scene: Scene) -> str:
     if scene.chips:
         return f"{scene.chips.count:,} chips"
-    if metres := own_resolution(scene):
+    if metres := Scale.of(scene).resolution:
         return f"{metres:.2g} m" if metres < 10 else f"{metres:,.0f} m"
     return "no position"
 

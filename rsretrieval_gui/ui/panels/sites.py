@@ -1,12 +1,12 @@
 """From a score layer to an answer: a threshold, the sites above it, and a check of both."""
 
-from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
 import pyqtgraph as pg
+import shapely
 from msgspec.structs import replace
-from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtCore import QSignalBlocker, Qt, QTimer
 from PySide6.QtGui import QHideEvent, QPainterPath, QShowEvent
 from PySide6.QtWidgets import QPushButton, QSlider, QWidget
 
@@ -14,17 +14,17 @@ from rsretrieval_gui.core.steps import Steps
 from rsretrieval_gui.core.surface import Surface
 from rsretrieval_gui.core.work import Check
 from rsretrieval_gui.engine.answers.audit import Audit
+from rsretrieval_gui.engine.answers.score_layer import score_layers
 from rsretrieval_gui.engine.answers.sites import (
     find_sites,
     histogram,
-    suggest_threshold,
+    site_outlines,
     total_area,
 )
-from rsretrieval_gui.engine.answers.surfaces import score_layers
 from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.export.cards import counted
 from rsretrieval_gui.export.colours import colour_map
-from rsretrieval_gui.imagery import Scene
+from rsretrieval_gui.imagery.ground import Ground
 from rsretrieval_gui.ui import theme
 from rsretrieval_gui.ui.images import ImageCache
 from rsretrieval_gui.ui.layers.overlays import Overlay
@@ -34,7 +34,6 @@ from rsretrieval_gui.ui.panels.check import ask_about
 from rsretrieval_gui.ui.panels.plot import plot
 from rsretrieval_gui.ui.parts import column, dressed, label, row
 from rsretrieval_gui.ui.session import Session
-from rsretrieval_gui.ui.thresholds import Threshold, scale_of
 
 NOTCHES = 1000
 
@@ -44,7 +43,6 @@ class _Scored(NamedTuple):
     layers: list[Surface]
     counts: np.ndarray
     edges: np.ndarray
-    suggested: float
     overlays: dict[str, Overlay]
 
 
@@ -52,6 +50,7 @@ class SitesPanel(QWidget):
     def __init__(self, session: Session, layers: Layers, pictures: ImageCache) -> None:
         super().__init__()
         self._session, self._layers, self._pictures = session, layers, pictures
+        self._sites = layers.sites
         self._scored: _Scored | None = None
         self._plot = plot("score")
         self._plot.hideAxis("left")
@@ -60,24 +59,21 @@ class SitesPanel(QWidget):
         self.slider = dressed(QSlider(Qt.Orientation.Horizontal), maximum=NOTCHES, pageStep=25)
         self.slider.setToolTip("Ground that scores at least this is a site")
         self.summary, self.estimate = label(style="strong"), label(style="hint")
-        self.rescaled = dressed(label(style="note"), visible=False)
+        self._settling = dressed(QTimer(self), interval=400, singleShot=True, timeout=self._keep)
         self.check = dressed(QPushButton("Check a sample…"), clicked=self._check)
         self.check.setToolTip("Judge some random tiles, to estimate precision and what was missed")
         opacity = OpacitySlider(layers)
-        side = column(
-            self.summary, self.rescaled, row("Opacity", opacity), self.check, self.estimate, None
-        )
+        side = column(self.summary, row("Opacity", opacity), self.check, self.estimate, None)
         self.setLayout(
             layout := row(column(self._plot, row("Threshold", self.slider)), side, margin=6)
         )
         layout.setStretch(0, 3)
         layout.setStretch(1, 2)
-        self.slider.valueChanged.connect(lambda notch: self._cut(self._score_at(notch)))
-        self._line.sigDragged.connect(lambda line: self._cut(line.value()))
-        for signal in (self.slider.valueChanged, self._line.sigDragged, session.work_changed):
-            signal.connect(self.rescaled.hide)
+        self.slider.valueChanged.connect(lambda notch: self._choose(self._score_at(notch)))
+        self._line.sigDragged.connect(lambda line: self._choose(line.value()))
+        session.closing.connect(self._keep_unsettled)
         session.results_changed.connect(self._score)
-        session.work_changed.connect(self._show_estimate)
+        session.work_changed.connect(self._follow)
 
     def showEvent(self, _: QShowEvent) -> None:
         self._score()
@@ -89,14 +85,15 @@ class SitesPanel(QWidget):
         results = self._session.results
         self._session.jobs.cancel("scores")
         self._session.jobs.cancel("sites")
-        if results and results.matchers and self.isVisible():
+        if results and results.targets and self.isVisible():
             self._session.jobs.run(
                 lambda _: _scoring(results), self._show, purpose="scores", urgent=True
             )
         else:
             if self._scored:  # Otherwise the layer on the map is another panel's.
-                scores, sites = self._layers.scores, self._layers.sites
-                scores.overlays, scores.legend, sites.outlines = {}, None, {}
+                self._keep_unsettled()
+                self._layers.scores.overlays, self._layers.scores.legend = {}, None
+                self._sites.outlines, self._sites.threshold = {}, None
             self._scored = None
             self._plot.clear()
             self.estimate.clear()
@@ -123,19 +120,35 @@ class SitesPanel(QWidget):
         self._layers.scores.legend = f"{edges[0]:z.2f}", f"score {edges[-1]:.2f}"
         self.slider.setEnabled(True)
         self.check.setEnabled(True)
-        old, query = self._session.thresholds.latest, scored.results.query
-        chosen = self._session.thresholds.for_scores_of(scored.results)
-        if (
-            chosen is None
-            and old
-            and (old.query.patches, old.query.image) == (query.patches, query.image)
-        ):
-            self.rescaled.setText(
-                f"The scores have a new scale, as the marks, transfer or method changed. So "
-                f"{scored.suggested:.2f} is suggested in place of the threshold of {old.value:.2f}."
-            )
-            self.rescaled.show()
-        self._cut(scored.suggested if chosen is None else chosen)
+        self._cut(self._threshold())
+
+    def _threshold(self) -> float:
+        """The one being dragged, or the search's own, or else the suggested one."""
+        assert self._scored
+        chosen = self._session.work.query.threshold
+        if self._settling.isActive():
+            chosen = self._sites.threshold
+        return self._scored.results.suggested_threshold if chosen is None else chosen
+
+    def _choose(self, threshold: float) -> None:
+        self._settling.start()
+        self._cut(threshold)
+
+    def _keep(self) -> None:
+        """As one edit, once the slider has come to rest, unless another example has been drawn."""
+        query = self._session.work.query
+        if self._scored and self._scored.results.query.patches == query.patches:
+            self._session.ask("Set the threshold", replace(query, threshold=self._sites.threshold))
+
+    def _keep_unsettled(self) -> None:
+        if self._settling.isActive():
+            self._settling.stop()
+            self._keep()
+
+    def _follow(self) -> None:
+        if self._scored and (threshold := self._threshold()) != self._sites.threshold:
+            self._cut(threshold)
+        self._show_estimate()
 
     def _score_at(self, notch: int) -> float:
         assert self._scored
@@ -144,9 +157,7 @@ class SitesPanel(QWidget):
     def _cut(self, threshold: float) -> None:
         if not (scored := self._scored):
             return
-        self._session.thresholds.keep(
-            Threshold(scored.results.query, float(threshold), scale_of(scored.results))
-        )
+        self._sites.threshold = float(threshold)
         self._line.setValue(threshold)
         with QSignalBlocker(self.slider):
             self.slider.setValue(round(np.interp(threshold, scored.edges[[0, -1]], (0, NOTCHES))))
@@ -156,29 +167,29 @@ class SitesPanel(QWidget):
             count, area, paths = found
             size = f", {area / 1e6:,.2f} km²" if area else ""
             self.summary.setText(f"{counted(count, 'site')} at {threshold:.2f} or more{size}")
-            self._layers.sites.outlines = paths
+            self._sites.outlines = paths
 
         self._session.jobs.run(
-            lambda project: _outlined(scored.layers, project.scenes, threshold),
+            lambda _: _outlined(scored.layers, scored.results.ground, threshold),
             show,
             urgent=True,
             purpose="sites",
         )
 
     def _show_estimate(self) -> None:
-        if self._scored and (chosen := self._session.thresholds.latest):
+        if self._scored and (threshold := self._sites.threshold) is not None:
             results, work = self._scored.results, self._session.work
-            self.estimate.setText(work.estimate(results.query, results.matchers, chosen.value))
+            self.estimate.setText(work.estimate(results.query, results.targets, threshold))
 
     def _check(self) -> None:
-        if not (scored := self._scored) or not (chosen := self._session.thresholds.latest):
+        if not (scored := self._scored) or (threshold := self._sites.threshold) is None:
             return
-        session, results, threshold = self._session, scored.results, chosen.value
+        session, results = self._session, scored.results
 
         def judge(audit: Audit) -> None:
             if answers := ask_about(self, audit.tiles, results, self._pictures):
                 estimate = str(audit.estimate(answers))
-                check = Check(results.query, tuple(results.matchers), threshold, estimate)
+                check = Check(results.query, tuple(results.targets), threshold, estimate)
                 session.edit("Check a sample", replace(session.work, check=check))
 
         session.jobs.run(
@@ -192,14 +203,15 @@ def _scoring(results: Results) -> Steps[_Scored]:
     low, span = edges[0], edges[-1] - edges[0]
     scored = (layer for layer in layers if np.isfinite(layer.values).any())
     overlays = {s.scene: Overlay.of(s._replace(values=(s.values - low) / span)) for s in scored}
-    return _Scored(results, layers, counts, edges, suggest_threshold(layers), overlays)
+    return _Scored(results, layers, counts, edges, overlays)
 
 
 def _outlined(
-    layers: list[Surface], scenes: dict[str, Scene], threshold: float
+    layers: list[Surface], ground: Ground, threshold: float
 ) -> tuple[int, float | None, dict[str, QPainterPath]]:
-    sites, rings = find_sites(layers, scenes, threshold), defaultdict(list)
-    for site in sites:
-        for ring in (site.polygon.exterior, *site.polygon.interiors):
-            rings[site.scene].append(tuple(ring.coords))
-    return len(sites), total_area(sites), {name: path_of(own) for name, own in rings.items()}
+    sites = find_sites(layers, ground, threshold)
+    paths = {
+        name: path_of(tuple(ring.coords) for ring in shapely.get_rings(polygons))
+        for name, polygons in site_outlines(sites, ground).items()
+    }
+    return len(sites), total_area(sites), paths

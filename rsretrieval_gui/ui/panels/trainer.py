@@ -13,7 +13,7 @@ from rsretrieval_gui.core.steps import Steps
 from rsretrieval_gui.engine.answers.class_layer import class_layers
 from rsretrieval_gui.engine.choices import Learner
 from rsretrieval_gui.engine.jobs import Job
-from rsretrieval_gui.engine.learning.training import train_codes, train_features
+from rsretrieval_gui.engine.learning.train import train_codes, train_features
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.storage.models import ModelCard
 from rsretrieval_gui.ui import theme

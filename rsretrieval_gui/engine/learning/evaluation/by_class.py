@@ -9,20 +9,18 @@ from rsretrieval_gui.core.arrays import Floats, Ints
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.query import Method
 from rsretrieval_gui.core.steps import Steps
-from rsretrieval_gui.engine.index.catalogue import Catalogue
-from rsretrieval_gui.engine.learning.collection import Collection
-from rsretrieval_gui.engine.learning.evaluation.gallery import (
-    Ask,
-    Gallery,
-    asking,
+from rsretrieval_gui.engine.index.index import Index
+from rsretrieval_gui.engine.learning.collection import Collection, Labelled
+from rsretrieval_gui.engine.learning.evaluation.measures import Report
+from rsretrieval_gui.engine.learning.evaluation.queries import (
+    across_sensors,
     brief,
-    own_queries,
     run_queries,
     shuffled,
+    within_sensor,
 )
-from rsretrieval_gui.engine.learning.evaluation.measures import Report
 from rsretrieval_gui.search.alignment import Alignment
-from rsretrieval_gui.search.transfer import TRANSFERS, ClassPatches, Crossing, Side, within
+from rsretrieval_gui.search.reference import ClassPatches, Reference
 
 PATCHES_PER_CLASS = 3
 NEAR_DUPLICATE = 0.9
@@ -30,55 +28,50 @@ NEAR_DUPLICATE = 0.9
 
 
 def by_class(
-    source: Collection, target: Collection, catalogue: Catalogue, method: Method, rounds: int
+    source: Collection, target: Collection, index: Index, method: Method, rounds: int
 ) -> Steps[Report]:
     rows, twins = _twins(source, target)
-    vectors = (
-        (yield from source.vectors(catalogue))[rows],
-        (yield from target.vectors(catalogue))[twins],
+    (here, home), (there, away) = (
+        (yield from source.labelled(index)),
+        (yield from target.labelled(index)),
     )
-    labels, classes = source.labels[rows], source.classes
-    centrings = [
-        catalogue.centring(side, collection.examples[0].scene)
-        for side, collection in zip(vectors, (source, target), strict=True)
-    ]
-    places = _places(*(centring(side) for centring, side in zip(centrings, vectors, strict=True)))
-    training = Collection([], labels, classes, places).split(0.5)
-    known = np.flatnonzero(training)[shuffled(int(training.sum()))]
-    picks = {name: known[labels[known] == n][:PATCHES_PER_CLASS] for n, name in enumerate(classes)}
-    picks = {name: pick for name, pick in picks.items() if len(pick)}
+    here, there = here.rows(rows), there.rows(twins)
+    there = there._replace(labels=here.labels, places=here.places, classes=here.classes)
+    places = _places(home.centring(here.vectors), away.centring(there.vectors))
+    training = Collection([], here.labels, here.classes, places).split(0.5)
+    alignment = Alignment.fit(here.vectors[training], there.vectors[training])
+    home, away = _with_patches(home, here.rows(training)), _with_patches(away, there.rows(training))
+    queries, gallery = here.rows(~training), there.rows(~training)
 
-    def side(number: int) -> Side:
-        patches = {n: ClassPatches(vectors[number][p], np.ones(len(p))) for n, p in picks.items()}
-        return Side(("source", "target")[number], centrings[number], lambda: patches)
+    def across(method: Method) -> Steps[Report]:
+        scoring = across_sensors(home, away, alignment, method, queries.classes)
+        return run_queries(queries, gallery, scoring, rounds)
 
-    sides, alignment = (side(0), side(1)), Alignment.fit(*(v[training] for v in vectors))
-    queries, targets, labels = vectors[0][~training], vectors[1][~training], labels[~training]
+    def inside(queries: Labelled) -> Steps[Report]:
+        return run_queries(queries, gallery, within_sensor(away, method), rounds)
 
-    def across(transfer: str, method: Method) -> Steps[Report]:
-        asks, cross = [], TRANSFERS[transfer]
-        for row, label in enumerate(labels.tolist()):
-            name = classes[label] if transfer == "difference" else None
-            bridge = cross(Crossing(queries[row, None], *sides, alignment, name, method.metric))
-            asks.append(Ask(bridge.source(queries[row, None])[0], label, row))
-        gallery = Gallery(bridge.target(targets), labels, classes)
-        return (
-            yield from run_queries(gallery, asks, method, rounds, exact_query=bridge.exact_query)
+    method = replace(method, transfer=method.transfer or "learned")
+    report, same = (yield from across(method)), (yield from inside(gallery))
+    controls = {"no transfer": brief((yield from across(replace(method, transfer="none"))))}
+    if method.transfer == "difference":
+        composites = np.array(
+            [away.patches()[queries.classes[n]].composite for n in queries.labels]
         )
-
-    transfer = method.transfer or "learned"
-    report = yield from across(transfer, method)
-    inside = within(centrings[1], method.metric).target
-    gallery = Gallery(inside(targets), labels, classes)
-    same = yield from run_queries(gallery, own_queries(gallery), method, rounds)
-    controls = {"no transfer": brief((yield from across("none", method)))}
-    if transfer == "difference":
-        composites = np.array([sides[1].patches()[classes[label]].composite for label in labels])
-        asks = asking(inside(composites), labels, range(len(labels)))
-        controls["composite alone"] = brief((yield from run_queries(gallery, asks, method, rounds)))
+        controls["composite alone"] = brief(
+            (yield from inside(queries._replace(vectors=composites)))
+        )
     for name in ("none", "rocchio") if rounds else ():
-        controls[name] = brief((yield from across(transfer, replace(method, feedback=name))))
+        controls[name] = brief((yield from across(replace(method, feedback=name))))
     return report | {"same_modality_precision_at_10": same["precision_at_10"], "controls": controls}
+
+
+def _with_patches(reference: Reference, known: Labelled) -> Reference:
+    """The first few of each class, in a seeded order, stand for the analyst's training patches."""
+    known, patches = known.rows(shuffled(len(known.labels))), {}
+    for label in np.unique(known.labels).tolist():
+        vectors = known.vectors[known.labels == label][:PATCHES_PER_CLASS]
+        patches[known.classes[label]] = ClassPatches(vectors, np.ones(len(vectors)))
+    return reference.with_patches(lambda: patches)
 
 
 def _twins(source: Collection, target: Collection) -> tuple[Ints, Ints]:

@@ -1,8 +1,7 @@
-"""The protocol for learned codes and features: the rest query the share that was trained on."""
+"""The protocols for learned codes and features."""
 
 import time
 from collections.abc import Callable
-from itertools import repeat
 
 import numpy as np
 from msgspec.structs import replace
@@ -12,20 +11,22 @@ from rsretrieval_gui.codes.encoder import Encoder, Examples
 from rsretrieval_gui.core.arrays import Bools, Floats, Ints
 from rsretrieval_gui.core.query import Method
 from rsretrieval_gui.core.steps import Progress, Steps
-from rsretrieval_gui.engine.index.catalogue import Catalogue
-from rsretrieval_gui.engine.learning.collection import Collection
-from rsretrieval_gui.engine.learning.evaluation.gallery import (
-    Gallery,
-    asking,
+from rsretrieval_gui.engine.index.index import Index
+from rsretrieval_gui.engine.learning.collection import Labelled
+from rsretrieval_gui.engine.learning.evaluation.measures import Measures, Report
+from rsretrieval_gui.engine.learning.evaluation.queries import (
     brief,
     run_queries,
     shuffled,
+    within_sensor,
 )
-from rsretrieval_gui.engine.learning.evaluation.measures import Measures, Report
 from rsretrieval_gui.engine.query.trained_codes import TrainedCodes
+from rsretrieval_gui.search.centring import Centring
 from rsretrieval_gui.search.feedback import Nearness
-from rsretrieval_gui.search.space import Centring
+from rsretrieval_gui.search.reference import Reference
 from rsretrieval_gui.search.transfer import within
+
+SEARCH_QUERIES = 60
 
 Ranking = Callable[[int, Ints], Ints]
 """Orders some rows of the collection for the query in another row."""
@@ -33,65 +34,90 @@ Ranking = Callable[[int, Ints], Ints]
 
 def fit_codes(
     encoder: Encoder,
-    catalogue: Catalogue,
+    index: Index,
     vectors: Floats,
     labels: Ints,
     unlabelled: Floats | None = None,
 ) -> Steps[TrainedCodes]:
     """An encoder that is not supervised is never shown the labels."""
     unlabelled = vectors[:0] if unlabelled is None else unlabelled
-    centring = Centring.fit(np.vstack([vectors, unlabelled]), catalogue.extractor.standardise)
+    centring = Centring.fit(np.vstack([vectors, unlabelled]), index.extractor.standardise)
     examples = Examples(centring(vectors), labels, centring(unlabelled))
     if not encoder.supervised:
         examples = Examples(vectors[:0], labels[:0], examples.all_vectors())
-    return TrainedCodes(encoder, (yield from encoder.fit(examples, catalogue.device())), centring)
+    return TrainedCodes(
+        encoder, (yield from encoder.fit(examples, index.network.device())), centring
+    )
 
 
-def score_features(
-    collection: Collection, catalogue: Catalogue, vectors: Floats, training: Bools, method: Method
-) -> Steps[Report]:
-    """By plain likeness, with no help from neighbours, as the papers measure."""
-    centring = catalogue.centring(vectors[training], collection.examples[0].scene)
-    compared, labels = within(centring, method.metric).target(vectors), collection.labels
-    gallery = Gallery(compared[training], labels[training], collection.classes)
-    asks = asking(compared[~training], labels[~training], repeat(None))
-    return (yield from run_queries(gallery, asks, replace(method, feedback="average")))
-
-
-def score_codes(
-    collection: Collection,
-    catalogue: Catalogue,
-    vectors: Floats,
+def search_left_out(
+    items: Labelled,
     training: Bools,
+    reference: Reference,
+    method: Method,
+    codes: TrainedCodes | None = None,
+) -> Steps[Report]:
+    """The real search, for what was left out of training.
+
+    Each place asks once. The places left out ask, unless they are too few to find one another.
+    """
+    firsts = np.unique(items.places, return_index=True)[1]
+    if len(unseen := firsts[~training[firsts]]) >= 2 * len(items.classes):
+        firsts = unseen
+    queries = items.rows(firsts[shuffled(len(firsts))[:SEARCH_QUERIES]])
+    bridge = codes.bridge(reference.centring, method.metric) if codes else None
+    scoring = within_sensor(reference, method, bridge)
+    return (yield from run_queries(queries, items.rows(~training), scoring))
+
+
+def by_features_alone(
+    items: Labelled, training: Bools, reference: Reference, method: Method
+) -> Steps[Report]:
+    """The papers' protocol: the rest query the training share, with no help from neighbours."""
+    scoring = within_sensor(reference, replace(method, feedback="average"))
+    return (yield from run_queries(items.rows(~training), items.rows(training), scoring))
+
+
+def by_codes_alone(
+    items: Labelled,
+    training: Bools,
+    reference: Reference,
+    index: Index,
     encoder: Encoder,
     method: Method,
-    *,
-    rerank: int = 0,
-    unlabelled: Floats | None = None,
-    leave_classes_out: bool = True,
+    rerank: int,
 ) -> Steps[Report]:
-    labels, rows = collection.labels, np.arange(len(vectors))
+    """The papers' protocol: the rest query the training share, by the codes' distance alone.
 
-    def ranking_from(known: Bools) -> Steps[Ranking]:
-        codes = yield from fit_codes(encoder, catalogue, vectors[known], labels[known], unlabelled)
-        return _ranking(codes, vectors, method, rerank)
-
+    No search ranks like that by default, so `search` has the real one, beside its own control.
+    """
+    vectors, labels, rows = items.vectors, items.labels, np.arange(len(items.labels))
     started = time.perf_counter()
-    ranking = yield from ranking_from(training)
-    seconds = time.perf_counter() - started
-    report = (yield from _measured(collection, ranking, rows[~training], rows[training])).report()
-    unseen = yield from _measured(collection, ranking, rows[~training], rows[~training])
-    plain = yield from score_features(collection, catalogue, vectors, training, method)
+    codes = yield from fit_codes(encoder, index, vectors[training], labels[training])
+    seconds, ranking = time.perf_counter() - started, _ranking(codes, vectors, method, rerank)
+    report = (yield from _measured(items, ranking, rows[~training], rows[training])).report()
+    unseen = yield from _measured(items, ranking, rows[~training], rows[~training])
+    searched = yield from search_left_out(items, training, reference, method, codes)
     report |= {
+        "protocol": "Hamming distance alone" if encoder.binary else "the codes' distance alone",
         "map_unseen_gallery": unseen.brief()["map"],
+        "search_map": searched["map"],
+        "search_precision_at_10": searched["precision_at_10"],
         "training_seconds": seconds,
         "bytes_per_tile": -(-encoder.bits // 8) if encoder.binary else 4 * encoder.bits,
-        "controls": {"features": brief(plain)},
+        "controls": {
+            "features": brief((yield from by_features_alone(items, training, reference, method))),
+            "search with no codes": brief(
+                (yield from search_left_out(items, training, reference, method))
+            ),
+        },
     }
-    if leave_classes_out and (count := len(collection.classes)) >= 3:
+    if (count := len(items.classes)) >= 3:
         new = np.isin(labels, shuffled(count)[: max(1, count // 4)])
-        ranking = yield from ranking_from(training & ~new)
-        measures = yield from _measured(collection, ranking, rows[~training & new], rows[training])
+        known = training & ~new
+        codes = yield from fit_codes(encoder, index, vectors[known], labels[known])
+        ranking = _ranking(codes, vectors, method, rerank)
+        measures = yield from _measured(items, ranking, rows[~training & new], rows[training])
         report["map_unseen_classes"] = measures.brief()["map"]
     return report
 
@@ -114,10 +140,8 @@ def _ranking(codes: TrainedCodes, vectors: Floats, method: Method, rerank: int) 
     return rank
 
 
-def _measured(
-    collection: Collection, ranking: Ranking, queries: Ints, gallery: Ints
-) -> Steps[Measures]:
-    measures, labels, places = Measures(collection.classes), collection.labels, collection.places
+def _measured(items: Labelled, ranking: Ranking, queries: Ints, gallery: Ints) -> Steps[Measures]:
+    measures, labels, places = Measures(items.classes), items.labels, items.places
     gallery = gallery[shuffled(len(gallery))]
     for done, query in enumerate(queries.tolist()):
         measures.add(

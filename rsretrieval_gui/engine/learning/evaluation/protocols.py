@@ -11,30 +11,26 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rsretrieval_gui.codes.encoder import ENCODERS
-from rsretrieval_gui.core.arrays import Arrays, Bools, Floats, unit
+from rsretrieval_gui.core.arrays import Arrays, Bools, unit
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.grid import Tiling
 from rsretrieval_gui.core.query import Method
 from rsretrieval_gui.core.steps import Steps
 from rsretrieval_gui.engine.choices import configured
-from rsretrieval_gui.engine.index.catalogue import Catalogue
-from rsretrieval_gui.engine.learning.collection import Collection, pictures_of
+from rsretrieval_gui.engine.index.index import Index
+from rsretrieval_gui.engine.learning.collection import Collection, Labelled, pictures_of
 from rsretrieval_gui.engine.learning.evaluation.by_class import by_class
 from rsretrieval_gui.engine.learning.evaluation.by_place import by_place
-from rsretrieval_gui.engine.learning.evaluation.codes import score_codes, score_features
-from rsretrieval_gui.engine.learning.evaluation.gallery import (
-    Gallery,
-    brief,
-    own_queries,
-    run_queries,
-)
+from rsretrieval_gui.engine.learning.evaluation.codes import by_codes_alone, by_features_alone
 from rsretrieval_gui.engine.learning.evaluation.measures import Report
+from rsretrieval_gui.engine.learning.evaluation.queries import brief, run_queries, within_sensor
 from rsretrieval_gui.features.device import Device, choose_device
 from rsretrieval_gui.features.extractor import DEFAULT_EXTRACTOR, EXTRACTORS
 from rsretrieval_gui.features.trainable import TRAINABLES, Pictures, Trainable
 from rsretrieval_gui.imagery import describe
 from rsretrieval_gui.search.feedback import FEEDBACK
-from rsretrieval_gui.search.transfer import TRANSFERS, within
+from rsretrieval_gui.search.reference import Reference
+from rsretrieval_gui.search.transfer import TRANSFERS, Bridge
 
 
 class Trial(Struct, frozen=True, kw_only=True):
@@ -60,14 +56,14 @@ def evaluate(
     trials: Sequence[Trial] = (Trial(),),
     *,
     device: Callable[[], Device] = choose_device,
-    catalogue: Catalogue | None = None,
+    index: Index | None = None,
 ) -> Steps[list[Report]]:
     """A report for each trial. Those that share their features extract them once.
 
-    With `catalogue`, its features stand in for each trial's.
+    With `index`, its features stand in for each trial's.
     """
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        bench, reports = _Bench(source, Path(scratch), cache(device), catalogue), []
+        bench, reports = _Bench(source, Path(scratch), cache(device), index), []
         for trial in trials:  # A wrong name should not wait for the indexing to end.
             _ = FEEDBACK[trial.method.feedback], TRANSFERS[trial.method.transfer or "none"]
             if trial.method.codes:
@@ -93,10 +89,10 @@ class _Bench:
         source: str | Path | Collection,
         scratch: Path,
         device: Callable[[], Device],
-        given: Catalogue | None,
+        given: Index | None,
     ) -> None:
         self.source, self.scratch, self.device, self.given = source, scratch, device, given
-        self._extracted: dict[str, tuple[Catalogue, Floats, float]] = {}
+        self._extracted: dict[str, tuple[Index, Labelled, Reference, float]] = {}
 
     @property
     def collection(self) -> Collection:
@@ -108,27 +104,27 @@ class _Bench:
         if trial.target:
             return (yield from self._across(trial, trial.target))
         method, collection = trial.method, self.collection
-        catalogue, vectors, seconds = yield from self._features(trial)
+        index, items, reference, seconds = yield from self._features(trial)
         if not (method.codes or seconds):
-            return (yield from self._search(trial, catalogue, vectors))
+            return (yield from self._search(trial, items, reference))
         training = collection.split(trial.train_share)
         report: Report = {"train_share": trial.train_share}
         if method.codes:
             encoder = configured(ENCODERS, method.codes, trial.code_settings)
             report |= {"codes": method.codes, "bits": encoder.bits, "rerank": trial.rerank}
-            report |= yield from score_codes(
-                collection, catalogue, vectors, training, encoder, method, rerank=trial.rerank
+            report |= yield from by_codes_alone(
+                items, training, reference, index, encoder, method, trial.rerank
             )
         else:
-            report |= yield from score_features(collection, catalogue, vectors, training, method)
-            report["bytes_per_tile"] = 2 * catalogue.extractor.channels
+            report |= yield from by_features_alone(items, training, reference, method)
+            report["bytes_per_tile"] = 2 * index.extractor.channels
         return report | {"training_seconds": report.get("training_seconds", 0) + seconds}
 
-    def _catalogue(self, name: str, tiling: Tiling) -> Catalogue:
-        return self.given or Catalogue(EXTRACTORS[name](tiling), tiling, self.scratch, self.device)
+    def _index(self, name: str, tiling: Tiling) -> Index:
+        return self.given or Index(EXTRACTORS[name](tiling), tiling, self.scratch, self.device)
 
-    def _features(self, trial: Trial) -> Steps[tuple[Catalogue, Floats, float]]:
-        """The collection's vectors, and the seconds spent on training their extractor, if any."""
+    def _features(self, trial: Trial) -> Steps[tuple[Index, Labelled, Reference, float]]:
+        """The collection as the trial's features see it, and any seconds spent on training them."""
         trained = not self.given and trial.features in TRAINABLES
         key = repr((trial.features, trained and (trial.feature_settings, trial.train_share)))
         if key not in self._extracted:
@@ -141,37 +137,31 @@ class _Bench:
                     time.perf_counter() - started,
                     trainable.extractor(learned, tiling),
                 )
-                catalogue = Catalogue(extractor, tiling, self.scratch, self.device)
+                index = Index(extractor, tiling, self.scratch, self.device)
             else:
-                catalogue = self._catalogue(trial.features, tiling)
-            vectors = yield from self.collection.vectors(catalogue)
-            self._extracted[key] = catalogue, vectors, seconds
+                index = self._index(trial.features, tiling)
+            items, reference = yield from self.collection.labelled(index)
+            self._extracted[key] = index, items, reference, seconds
         return self._extracted[key]
 
-    def _search(self, trial: Trial, catalogue: Catalogue, vectors: Floats) -> Steps[Report]:
-        method, collection = trial.method, self.collection
-        centring = catalogue.centring(vectors, collection.examples[0].scene)
-        compared = within(centring, method.metric).target(vectors)
-        gallery = Gallery(compared, collection.labels, collection.classes)
-        asks = own_queries(gallery)
-        report, controls = (yield from run_queries(gallery, asks, method, trial.rounds)), {}
+    def _search(self, trial: Trial, items: Labelled, reference: Reference) -> Steps[Report]:
+        def searched(method: Method, bridge: Bridge | None = None) -> Steps[Report]:
+            return run_queries(items, items, within_sensor(reference, method, bridge), trial.rounds)
+
+        report, controls = (yield from searched(trial.method)), {}
         for name in ("none", "rocchio") if trial.rounds else ():
-            control = replace(method, feedback=name)
-            controls[name] = brief((yield from run_queries(gallery, asks, control, trial.rounds)))
+            controls[name] = brief((yield from searched(replace(trial.method, feedback=name))))
         if not trial.rounds:
-            plain = gallery._replace(vectors=unit(vectors))
-            cosine = yield from run_queries(plain, own_queries(plain), Method(feedback="average"))
-            controls["plain cosine"] = brief(cosine)
+            plain = yield from searched(Method(feedback="average"), Bridge("", unit, unit))
+            controls["plain cosine"] = brief(plain)
         return report | {"controls": controls}
 
     def _across(self, trial: Trial, target: str) -> Steps[Report]:
         if trial.method.codes:
             raise RetrievalError("Codes are evaluated within one collection: leave out the target.")
-        catalogue = self._catalogue(trial.features, Tiling())
+        index = self._index(trial.features, Tiling())
         if isinstance(self.source, Collection) or (scene := describe(self.source)).chips:
             other = Collection.from_folder(target)
-            return (
-                yield from by_class(self.collection, other, catalogue, trial.method, trial.rounds)
-            )
+            return (yield from by_class(self.collection, other, index, trial.method, trial.rounds))
         scenes = [scene, *map(describe, (target, *(trial.fit_on or ())))]
-        return (yield from by_place(scenes, catalogue, trial.method, trial.tile))
+        return (yield from by_place(scenes, index, trial.method, trial.tile))

@@ -13,8 +13,8 @@ import msgspec
 from rsretrieval_gui.core.errors import ExistsError, RetrievalError
 from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.core.work import Work
-from rsretrieval_gui.engine.answers.presenting import deck_of, report_of
-from rsretrieval_gui.engine.answers.surfaces import score_layers
+from rsretrieval_gui.engine.answers.documents import deck_of, report_of
+from rsretrieval_gui.engine.answers.score_layer import score_layers
 from rsretrieval_gui.engine.answers.tables import hit_table, site_table
 from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.export.cards import counted
@@ -25,9 +25,8 @@ from rsretrieval_gui.export.rasters import write_chip, write_geomosaic, write_sc
 from rsretrieval_gui.export.report import write_report
 from rsretrieval_gui.export.targets import require_free, safe_names, spare_sources
 from rsretrieval_gui.export.vectors import WRITERS, Layer, write_layer
-from rsretrieval_gui.imagery.paths import relative_to
 from rsretrieval_gui.imagery.readers import Readers
-from rsretrieval_gui.storage.folder import is_project
+from rsretrieval_gui.storage.folder import ProjectFolder, is_project
 
 
 @dataclass(frozen=True)
@@ -48,9 +47,8 @@ class _Request:
         return list(paths)
 
     def spare_sources(self, *paths: Path) -> None:
-        catalogue = self.results.snapshot.catalogue
-        scenes = [index.scene for index in catalogue.indexes.values()]
-        spare_sources(paths, scenes + [example.scene for example in self.results.examples])
+        examples = (example.scene for example in self.results.examples)
+        spare_sources(paths, [*self.results.ground.values(), *examples])
 
     def claim_each(self, scenes: Iterable[str]) -> list[Path]:
         """A file for each scene, with its name added if there are several."""
@@ -77,16 +75,26 @@ def export(
     heatmaps: bool = False,
     threshold: float | None = None,
     overwrite: bool = False,
+    work: Work | None = None,
 ) -> Steps[list[Path]]:
     """Write one of `FORMATS`, by default the first with that extension. Returns the files.
 
-    Sites are cut at `threshold`, or else at the suggested one. The report shows the score layer
-    and the sites only if a threshold is given.
+    Sites are cut at `threshold`, or else at `results.threshold`. The report shows the score layer
+    and the sites only if a threshold is given here or in the query. Notes come from `work`, which
+    by default is the project's as it is saved now.
     """
     path = Path(path)
     write = FORMATS[_choose(path, what)].write
-    work = results.snapshot.latest_work()
+    work = work or _saved_work(results.project)
+    threshold = results.query.threshold if threshold is None else threshold
     return (yield from write(_Request(results, work, path, heatmaps, threshold, overwrite)))
+
+
+def _saved_work(project: Path) -> Work:
+    """None of it, if the project has gone since it was searched."""
+    if not is_project(project):
+        return Work()
+    return ProjectFolder(project, create=False, read_only=True).read(Work)
 
 
 def check_target(path: Path, what: str | None = None, overwrite: bool = False) -> None:
@@ -135,18 +143,7 @@ def _mosaic(request: _Request) -> Steps[list[Path]]:
 
 
 def _hits(request: _Request) -> Steps[list[Path]]:
-    return _vectors(request, "hits", _hit_layer(request))
-
-
-def _hit_layer(request: _Request) -> Steps[Layer]:
-    """The file is handed on, so a chip's path in it starts inside the chip's collection."""
-    layer = yield from hit_table(request.results, request.work)
-    features = []
-    for feature in layer.features:
-        row = feature.properties
-        file = row["file"] and relative_to(request.results.scene(row["scene"]).path, row["file"])
-        features.append(feature._replace(properties={**row, "file": file}))
-    return layer._replace(features=features)
+    return _vectors(request, "hits", hit_table(request.results, request.work))
 
 
 def _sites(request: _Request) -> Steps[list[Path]]:
@@ -168,7 +165,7 @@ def _vectors(request: _Request, name: str, table: Steps[Layer]) -> Steps[list[Pa
 
 
 def _scores(request: _Request) -> Steps[list[Path]]:
-    paths = request.claim_each(request.results.matchers)
+    paths = request.claim_each(request.results.targets)
     layers = yield from score_layers(request.results)
     for done, (path, layer) in enumerate(zip(paths, layers, strict=True), 1):
         write_scores(path, request.results.scene(layer.scene), layer)

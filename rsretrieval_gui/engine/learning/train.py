@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,21 +14,26 @@ from rsretrieval_gui.codes.encoder import ENCODERS
 from rsretrieval_gui.core.arrays import Floats, Ints
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.query import Method
-from rsretrieval_gui.core.shapes import Box, Patch
+from rsretrieval_gui.core.shapes import Patch
 from rsretrieval_gui.core.steps import Steps
 from rsretrieval_gui.engine.choices import configured
-from rsretrieval_gui.engine.index.catalogue import Catalogue
+from rsretrieval_gui.engine.index.index import Index
+from rsretrieval_gui.engine.index.references import reference_for
 from rsretrieval_gui.engine.learning.collection import Collection
-from rsretrieval_gui.engine.learning.evaluation.codes import fit_codes, score_codes, score_features
+from rsretrieval_gui.engine.learning.evaluation.codes import fit_codes, search_left_out
 from rsretrieval_gui.engine.learning.evaluation.measures import Report
 from rsretrieval_gui.engine.learning.evaluation.protocols import fit_features
+from rsretrieval_gui.engine.learning.evaluation.queries import brief
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.engine.query.examples import Example
 from rsretrieval_gui.engine.query.trained_codes import TrainedCodes
 from rsretrieval_gui.features.trainable import TRAINABLES
+from rsretrieval_gui.search.reference import sample_rows
 from rsretrieval_gui.storage.models import ModelCard, Sensor
 
 SHARE = 0.75
+CLEAR_GAIN = 0.02
+"""In mAP."""
 UNLABELLED_PICTURES = 1500
 
 
@@ -35,7 +41,7 @@ def labelled(project: Project, folder: str | Path | None) -> Collection:
     """A labelled folder, or else the project's training patches."""
     if folder:
         return Collection.from_folder(folder)
-    return Collection.from_patches(project.catalogue, project.work.patches)
+    return Collection.from_patches(project.current_index, project.work.patches)
 
 
 def train_codes(
@@ -46,24 +52,22 @@ def train_codes(
 ) -> Steps[ModelCard]:
     """Saved as ``METHOD-BITS``. After the test, the codes are trained again on all the examples."""
     project.folder.require_writable()
-    encoder, catalogue = configured(ENCODERS, method, settings), project.catalogue
+    encoder, index = configured(ENCODERS, method, settings), project.current_index
     started = time.perf_counter()
     if collection := _examples(project, folder, encoder.supervised):
         modality = collection.examples[0].scene.modality
-        vectors = yield from collection.vectors(catalogue)
+        items, reference = yield from collection.labelled(index)
         # Typical tiles teach the codes what lies outside the classes. A folder is its own world.
-        others = None if folder else catalogue.background(modality).vectors
-        report = yield from score_codes(
-            *(collection, catalogue, vectors, collection.split(SHARE), encoder, Method()),
-            unlabelled=others,
-            leave_classes_out=False,
-        )
-        scores, verdict = _judged(report)
-        codes = yield from fit_codes(encoder, catalogue, vectors, collection.labels, others)
+        others = None if folder else reference_for(index, modality).vectors
+        known = items.rows(training := collection.split(SHARE))
+        codes = yield from fit_codes(encoder, index, known.vectors, known.labels, others)
+        searches = partial(search_left_out, items, training, reference, Method())
+        scores, verdict = _compared((yield from searches(codes)), (yield from searches()))
+        codes = yield from fit_codes(encoder, index, items.vectors, items.labels, others)
     else:
-        modality = _main_modality(catalogue)
-        known, left_out = np.array_split(catalogue.background(modality).vectors, 2)
-        codes = yield from fit_codes(encoder, catalogue, known, np.zeros(len(known), int))
+        modality = _main_modality(index)
+        seen, left_out = np.array_split(reference_for(index, modality).vectors, 2)
+        codes = yield from fit_codes(encoder, index, seen, np.zeros(len(seen), int))
         scores = {"recall_at_10": (recall := _neighbours_kept(codes, left_out))}
         verdict = f"On tiles left out, the codes find {recall:.0%} of the 10 nearest neighbours."
     card = ModelCard(
@@ -71,7 +75,7 @@ def train_codes(
         slot="codes",
         method=method,
         settings=msgspec.to_builtins(encoder),
-        features=catalogue.extractor.fingerprint,
+        features=index.extractor.fingerprint,
         sensors=(Sensor(modality),),
         classes=collection.classes if collection else (),
         scores=scores | {"seconds": time.perf_counter() - started},
@@ -92,18 +96,19 @@ def train_features(
     started, scores = time.perf_counter(), dict[str, float]()
     verdict = "Trained with no labels, so there is no score. Draw two classes to get one."
     collection = _examples(project, folder, trainable.supervised)
-    source = collection or _random_tiles(project.catalogue)
+    source = collection or _random_tiles(project.current_index)
     training = collection.split(SHARE) if collection else np.ones(len(source.labels), bool)
     if collection and not (folder or trainable.supervised):
-        source = _random_tiles(project.catalogue)  # Far more to learn from than a few patches.
+        source = _random_tiles(project.current_index)  # Far more to learn from than a few patches.
     rows = training if source is collection else np.ones(len(source.labels), bool)
     learned = yield from fit_features(trainable, source, rows, project.device())
     if collection:
         extractor = trainable.extractor(learned, tiling)
-        catalogue = Catalogue(extractor, tiling, project.folder.features, project.device)
-        vectors = yield from collection.vectors(catalogue)
-        report = yield from score_features(collection, catalogue, vectors, training, Method())
-        scores, verdict = _judged(report)
+        index = Index(extractor, tiling, project.folder.features, project.device)
+        items, reference = yield from collection.labelled(index)
+        scores, verdict = _judged(
+            (yield from search_left_out(items, training, reference, Method()))
+        )
     card = ModelCard(
         name=method,
         slot="features",
@@ -127,15 +132,27 @@ def _examples(project: Project, folder: str | Path | None, needed: bool) -> Coll
 
 def _judged(report: Report) -> tuple[dict[str, float], str]:
     verdict = (
-        f"On {report['queries']} tiles left out of training, {report['precision_at_10']:.0%} of "
-        f"the first 10 hits are of the right class (mAP {report['map']:.2f})."
+        f"In {report['queries']} searches of the tiles left out of training, "
+        f"{report['precision_at_10']:.0%} of the first 10 hits are of the right class "
+        f"(mAP {report['map']:.2f})."
     )
     return {key: report[key] for key in ("map", "precision_at_10", "queries")}, verdict
 
 
-def _main_modality(catalogue: Catalogue) -> str:
-    modalities = [index.scene.modality for index in catalogue.indexes.values()]
-    counts = {modality: len(catalogue.background(modality).vectors) for modality in modalities}
+def _compared(coded: Report, plain: Report) -> tuple[dict[str, float], str]:
+    """The same searches with the codes and without them."""
+    (scores, verdict), gain = _judged(coded), coded["map"] - plain["map"]
+    outcome = "help" if gain > CLEAR_GAIN else "do harm" if gain < -CLEAR_GAIN else "change little"
+    verdict += (
+        f" With no codes it is {plain['precision_at_10']:.0%} (mAP {plain['map']:.2f}), so here "
+        f"they {outcome}."
+    )
+    return scores | {f"{key}_with_no_codes": value for key, value in brief(plain).items()}, verdict
+
+
+def _main_modality(index: Index) -> str:
+    modalities = [one.scene.modality for one in index.maps.values()]
+    counts = {modality: len(reference_for(index, modality).vectors) for modality in modalities}
     if max(counts.values(), default=0) < 24:
         raise RetrievalError("There are too few tiles to learn from. Index more imagery first.")
     return max(counts, key=counts.__getitem__)
@@ -152,16 +169,12 @@ def _neighbours_kept(codes: TrainedCodes, vectors: Floats) -> float:
     return float((true[:, :, None] == found[:, None]).any(2).mean())
 
 
-def _random_tiles(catalogue: Catalogue) -> Collection:
-    tiles = [(index, index.tiles) for index in catalogue.indexes.values()]
-    if not (total := sum(lattice.size for _, lattice in tiles)):
+def _random_tiles(index: Index) -> Collection:
+    if not (total := sum(one.tiles.size for one in index.maps.values())):
         raise RetrievalError("There is nothing to learn from. Add a scene first.")
-    random, examples = np.random.default_rng(0), []
-    for index, lattice in tiles:
-        count = min(index.tile_count, -(-UNLABELLED_PICTURES * lattice.size // total))
-        for window in lattice.windows(
-            random.choice(index.tile_count, count, replace=False)
-        ).tolist():
-            patch = Patch.from_box(index.scene.name, index.grid.box(Box(*window)))
-            examples.append(Example(index.scene, patch))
+    examples = []
+    for one in index.maps.values():
+        rows = sample_rows(one.tile_count, -(-UNLABELLED_PICTURES * one.tiles.size // total))
+        for box in one.grid.boxes(one.tiles.windows(rows)).tolist():
+            examples.append(Example(one.scene, Patch.from_box(one.scene.name, box)))
     return Collection(examples, np.zeros(len(examples), int), ("",), np.arange(len(examples)))

@@ -11,11 +11,13 @@ from rsretrieval_gui.core.arrays import Bytes, Floats, Pixels
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.grid import Grid
 from rsretrieval_gui.core.shapes import Box
-from rsretrieval_gui.features.device import Device, in_batches
+from rsretrieval_gui.engine.index.scale import Scale
+from rsretrieval_gui.features.device import Device, run_batched
 from rsretrieval_gui.features.extractor import Extractor, Model
+from rsretrieval_gui.features.guards import all_finite
 from rsretrieval_gui.imagery import Chips, Reader, Scene
 from rsretrieval_gui.imagery.sheet import UndecodableChipError
-from rsretrieval_gui.search.pooling import Piece
+from rsretrieval_gui.search.pooling import FeatureBlock
 
 SHARD_BLOCKS = 16
 """About a second of work. A shard is never less than one row of blocks."""
@@ -47,22 +49,16 @@ class Strip(NamedTuple):
             yield from (pictures[start : start + size] for start in range(0, len(pictures), size))
 
 
-def own_resolution(scene: Scene) -> float | None:
-    """The side in metres of a square with the ground area of one of the scene's pixels."""
-    size = scene.georef.pixel_size
-    return math.sqrt(size[0] * size[1]) if size and not scene.chips else None
-
-
 def pixel_scale(scene: Scene, resolution: float | None = None) -> tuple[float, float]:
     """The source pixels, across and down, in a square ground pixel of `resolution` metres."""
-    if (own := own_resolution(scene)) and (size := scene.georef.pixel_size):
+    if (own := Scale.of(scene).resolution) and (size := scene.georef.pixel_size):
         across, down = ((resolution or own) / side for side in size)
         if max(abs(across - 1), abs(down - 1)) > 0.05:  # Any less is not worth the blur.
             return across, down
     return 1, 1
 
 
-class Layout:
+class Tiler:
     """Blocks of square ground pixels, each with a halo of its surroundings."""
 
     def __init__(self, scene: Scene, extractor: Extractor, resolution: float | None = None) -> None:
@@ -119,25 +115,27 @@ class Layout:
         return Picture(window, rgb, _shares(valid, cell), _shares(dotted.min(0) > WHITE, 4))
 
     def _cells(self, model: Model, pictures: Bytes, device: Device) -> Floats:
-        return in_batches(model.maps, pictures, device)
+        return run_batched(model.maps, pictures, device)
 
-    def extract(self, batch: list[Picture], model: Model, device: Device) -> Iterator[Piece]:
+    def extract(self, batch: list[Picture], model: Model, device: Device) -> Iterator[FeatureBlock]:
         maps = self._cells(model, np.stack([picture.rgb for picture in batch]), device)
         maps = np.ascontiguousarray(maps, np.float16)
-        # All of the exponent's bits. `np.isfinite` is slow on float16.
-        if (maps.view(np.uint16) & 0x7C00).max() == 0x7C00:
+        if not all_finite(maps):
             raise RetrievalError(
                 f"The features of {self.scene.name} overflowed on {device}. Try another device."
             )
         for picture, cells in zip(batch, maps, strict=True):
-            yield Piece(picture.window, cells, picture.valid, picture.white)
+            yield FeatureBlock(picture.window, cells, picture.valid, picture.white)
 
 
-class ChipLayout(Layout):
+class ChipTiler(Tiler):
     """A sheet of chips: each is seen on its own, and is one cell."""
 
-    def __init__(self, scene: Scene, extractor: Extractor, chips: Chips) -> None:
-        self.scene, self.extractor, self.chips = scene, extractor, chips
+    def __init__(
+        self, scene: Scene, extractor: Extractor, chips: Chips, known: frozenset[int] = frozenset()
+    ) -> None:
+        """The slots in `known` are passed over."""
+        self.scene, self.extractor, self.chips, self.known = scene, extractor, chips, known
         self.grid = Grid(scene.width, scene.height, chips.size, chips.size)
 
     def shards(self) -> list[Box]:
@@ -149,7 +147,9 @@ class ChipLayout(Layout):
     def read(self, reader: Reader, strip: Box) -> Strip:
         result, side = Strip([], []), self.extractor.chip_side(self.chips.size)
         for slot in strip.split(1, 1):
-            if (number := self.chips.at(*self.grid.span(slot).centre)) is None:
+            if (
+                number := self.chips.at(*self.grid.span(slot).centre)
+            ) is None or number in self.known:
                 continue
             try:
                 pixels = reader.read_chip(number, side)
@@ -161,11 +161,7 @@ class ChipLayout(Layout):
         return result
 
     def _cells(self, model: Model, pictures: Bytes, device: Device) -> Floats:
-        return in_batches(model.pooled, pictures, device)[:, None, None]
-
-
-def layout_of(scene: Scene, extractor: Extractor) -> Layout:
-    return ChipLayout(scene, extractor, scene.chips) if scene.chips else Layout(scene, extractor)
+        return run_batched(model.pooled, pictures, device)[:, None, None]
 
 
 def filled(pixels: Pixels) -> Bytes:

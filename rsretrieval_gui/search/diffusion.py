@@ -15,18 +15,17 @@ STAY = 0.3
 """The weight of a tile's link to itself, which keeps one with no real look-alike where it is."""
 
 
-def smooth(vectors: Floats) -> Floats:
+def diffuse(vectors: Floats) -> Floats:
     """Pull (n, channels) unit vectors towards their neighbours.
 
-    Tiles of one kind lie along a curved sheet, which a cosine cuts across. After smoothing, two
-    tiles are close when a chain of close tiles joins them.
+    Afterwards, two tiles are close when a chain of close tiles joins them.
     """
     vectors = np.ascontiguousarray(vectors, np.float32)
     count = min(NEIGHBOURS, len(vectors) // 8)
     if not count:
         return vectors
     starts, ends, weights = _links(vectors @ vectors.T, count)
-    return unit(_diffuse(vectors, starts, ends, weights))
+    return unit(_spread(vectors, starts, ends, weights))
 
 
 @njit(nogil=True, cache=True)
@@ -62,7 +61,7 @@ def _links(cosines: Floats, count: int) -> tuple[Ints, Ints, Floats]:
 
 
 @njit(nogil=True, cache=True, fastmath=True)
-def _diffuse(vectors: Floats, starts: Ints, ends: Ints, weights: Floats) -> Floats:
+def _spread(vectors: Floats, starts: Ints, ends: Ints, weights: Floats) -> Floats:
     size, channels = vectors.shape
     now, new = vectors.copy(), np.empty_like(vectors)
     for _ in range(ROUNDS):

@@ -8,7 +8,7 @@ import numpy as np
 from rsretrieval_gui.core.arrays import Floats, unit
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Centring:
     """Takes out what all tiles share, so that a cosine measures what sets a tile apart."""
 
@@ -27,3 +27,8 @@ class Centring:
         centred = vectors - self.mean
         centred *= self.scale
         return unit(centred)
+
+    def inverse(self, directions: Floats, like: Floats) -> Floats:
+        """Vectors that centre to these unit vectors, as far from the mean as most of `like`."""
+        length = np.median(np.linalg.norm((like - self.mean) * self.scale, axis=1))
+        return self.mean + length * directions / self.scale

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations, product
 from typing import NamedTuple
 
@@ -10,15 +10,16 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from rsretrieval_gui.core.arrays import Floats, Ints
+from rsretrieval_gui.core.arrays import Arrays, Floats, Ints
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.core.work import Offset, Work, find_offset
-from rsretrieval_gui.engine.index.catalogue import Catalogue, Group
-from rsretrieval_gui.engine.index.scene_index import SceneIndex
-from rsretrieval_gui.engine.query.classes import class_patches
+from rsretrieval_gui.engine.index.feature_map import FeatureMap
+from rsretrieval_gui.engine.index.index import Index, SensorMaps
+from rsretrieval_gui.engine.index.scale import Scale
+from rsretrieval_gui.engine.query.snapshot import Snapshot, class_patches
 from rsretrieval_gui.engine.sensors.overlap import Overlap, Pairs
-from rsretrieval_gui.imagery.ground import bounding_circles
+from rsretrieval_gui.imagery.ground import Ground
 from rsretrieval_gui.search.alignment import Alignment
 from rsretrieval_gui.storage.models import ModelCard, SavedModel
 
@@ -38,26 +39,36 @@ class SensorPair(NamedTuple):
     """Two sensors, and the places where their scenes overlap."""
 
     name: str
-    first: Group
-    second: Group
+    first: SensorMaps
+    second: SensorMaps
     """Both at the scale of the coarser."""
     overlaps: list[Overlap]
 
-    def inputs(self, catalogue: Catalogue, work: Work) -> str:
-        sides = (index.scene for o in self.overlaps for index in (o.first, o.second))
+    def inputs(self, index: Index, work: Work) -> str:
+        sides = (side.scene for o in self.overlaps for side in (o.first, o.second))
         scenes = [(scene.fingerprint, scene.georef) for scene in sides]
-        recipe = catalogue.extractor.fingerprint, scenes, work.offsets, work.patches
+        recipe = index.extractor.fingerprint, scenes, work.offsets, work.patches
         return hashlib.sha256(msgspec.json.encode(recipe)).hexdigest()[:16]
 
 
-def sensor_pairs(catalogue: Catalogue) -> Iterator[SensorPair]:
-    indexed = (index for index in catalogue.indexes.values() if not index.missing)
-    groups = [group for group in catalogue.groups(indexed) if group.sensor.resolution]
-    for first, second in combinations(sorted(groups, key=lambda group: group.sensor.modality), 2):
-        if first.sensor.modality != second.sensor.modality:
-            coarser = max(group.sensor.resolution or 0 for group in (first, second))
-            one, other = (catalogue.group_at(group, coarser) for group in (first, second))
-            found = [Overlap(*scenes) for scenes in near_pairs(one, other)]
+def sensor_pairs(index: Index) -> Iterator[SensorPair]:
+    """Those of different modalities whose indexed scenes share ground."""
+    ground = Ground(one.scene for one in index.maps.values())
+    sensors = [
+        sensor._replace(maps=[one for one in sensor.maps if one.shards.complete])
+        for sensor in sorted(index.sensors(), key=lambda sensor: sensor.modality)
+        if sensor.scale.resolution
+    ]
+    for first, second in combinations(sensors, 2):
+        if first.modality != second.modality:
+            one, other = first.at(second.scale), second.at(first.scale)
+            others = {level.scene.name: level for level in other.maps}
+            found = [
+                Overlap(level, others[name])
+                for level in one.maps
+                for name in ground.neighbours(level.scene.name)
+                if name in others
+            ]
             if overlaps := _enough(found):
                 yield SensorPair(f"{first.sensor} and {second.sensor}", one, other, overlaps)
 
@@ -77,47 +88,59 @@ def _enough(found: list[Overlap]) -> list[Overlap]:
     return chosen
 
 
-def reduced_indexes(catalogue: Catalogue, models: Sequence[SavedModel]) -> list[SceneIndex]:
-    """Those that the mappings, learned or about to be, need of scenes finer than their own."""
-    groups = [group for pair in sensor_pairs(catalogue) for group in (pair.first, pair.second)]
-    for group in catalogue.groups():
-        for card in (model.card for model in models if model.card.slot == "transfer"):
-            if card.works and card.takes(catalogue.extractor.fingerprint):
-                sensors = (s for s in card.sensors if s.modality == group.sensor.modality)
-                groups += [catalogue.group_at(group, sensor.resolution) for sensor in sensors]
-    indexes = dict.fromkeys(index for group in groups for index in group.indexes)
-    return [index for index in indexes if index is not catalogue.indexes.get(index.scene.name)]
+def mapped_levels(index: Index, models: Sequence[SavedModel]) -> list[FeatureMap]:
+    """The coarser levels that the mappings, learned or about to be, need of finer scenes."""
+    sensors = [side for pair in sensor_pairs(index) for side in (pair.first, pair.second)]
+    cards = (model.card for model in models if model.card.slot == "transfer")
+    for card in (card for card in cards if card.works and card.takes(index.extractor.fingerprint)):
+        for own, mapped in product(index.sensors(), card.sensors):
+            if own.modality == mapped.modality:
+                sensors.append(own.at(Scale(mapped.resolution)))
+    levels = dict.fromkeys(level for sensor in sensors for level in sensor.maps)
+    return [level for level in levels if level is not index.maps.get(level.scene.name)]
 
 
-def near_pairs(first: Group, second: Group) -> Iterator[tuple[SceneIndex, SceneIndex]]:
-    """Pairs of scenes whose bounding circles meet."""
-    here, radii = bounding_circles([index.scene for index in first.indexes])
-    there, other_radii = bounding_circles([index.scene for index in second.indexes])
-    apart = np.linalg.norm(here[:, None] - there, axis=2)
-    for one, other in np.argwhere(apart < radii[:, None] + other_radii):
-        yield first.indexes[one], second.indexes[other]
+def learn_all(
+    snapshot: Snapshot, features: str, save: Callable[[ModelCard, Arrays], SavedModel]
+) -> Steps[list[ModelCard]]:
+    """The mapping of each pair of sensors, learned and saved unless it is current.
+
+    `features` is the name of the index's extractor. It tells apart mappings of the same sensors.
+    """
+    index, work, cards = snapshot.index, snapshot.work, []
+    known = {card.name: card for card, _ in snapshot.models}
+    for pair in sensor_pairs(index):
+        longer = f"{pair.name}, by {features}"
+        taken = pair.name in known and not known[pair.name].takes(index.extractor.fingerprint)
+        pair = pair._replace(name=longer) if taken or longer in known else pair
+        if pair.name in known and known[pair.name].inputs == pair.inputs(index, work):
+            cards.append(known[pair.name])
+        elif learned := (yield from _learn(pair, index, work)):
+            cards.append(save(learned[0], learned[1].to_arrays()).card)
+    return cards
 
 
-def learn(
-    pair: SensorPair, catalogue: Catalogue, work: Work
-) -> Steps[tuple[ModelCard, Alignment] | None]:
+def _learn(pair: SensorPair, index: Index, work: Work) -> Steps[tuple[ModelCard, Alignment] | None]:
     """Measure the offsets, test a mapping on ground left out, then fit one on all the ground."""
-    label, count = f"Learning how {pair.name} relate", len(pair.overlaps)
+    label, count = (
+        f"Learning how {pair.first.modality} and {pair.second.modality} relate",
+        len(pair.overlaps),
+    )
     for done, overlap in enumerate(pair.overlaps):
         assert overlap.shared
         chosen = find_offset(work.offsets, overlap.offset.first, overlap.offset.second)
         progress = Progress(label, done, count + 2)
-        key = tuple((index.scene, index.resolution) for index in (overlap.first, overlap.second))
-        if not chosen and key not in catalogue.remembered:
-            catalogue.remembered[key] = yield from measure_offset(overlap, overlap.shared, progress)
-        overlap.offset = chosen or catalogue.remembered[key]
+        key = overlap.first, overlap.second
+        if not chosen and key not in index.derived:
+            index.derived[key] = yield from measure_offset(overlap, overlap.shared, progress)
+        overlap.offset = chosen or index.derived[key]
     yield Progress(label, count, count + 2)
     ranks = held_out_ranks(pair.overlaps, TEST_SIDE)
     yield Progress(label, count + 1, count + 2)
     ground = _fit_pairs(pair.overlaps, [overlap.shared for overlap in pair.overlaps])
     if len(ground.first) < LEAST_PAIRS:
         return None
-    drawn, weights = _patch_pairs(pair, catalogue, work)
+    drawn, weights = _patch_pairs(pair, index, work)
     weights = np.r_[np.ones(len(ground.first)), weights * PATCH_SHARE * len(ground.first)]
     alignment = Alignment.fit(*_joined([ground, *drawn]), weights)
     works, scores, verdict = _judge(ranks)
@@ -125,13 +148,13 @@ def learn(
         name=pair.name,
         slot="transfer",
         method="learned",
-        features=catalogue.extractor.fingerprint,
+        features=index.extractor.fingerprint,
         sensors=(pair.first.sensor, pair.second.sensor),
         scores=scores,
         verdict=verdict,
         works=works,
         offsets=tuple(overlap.offset for overlap in pair.overlaps),
-        inputs=pair.inputs(catalogue, work),
+        inputs=pair.inputs(index, work),
     )
     return card, alignment
 
@@ -209,10 +232,11 @@ def _joined(parts: list[Pairs]) -> Pairs:
     return Pairs(*(np.vstack(side) for side in zip(*parts, strict=True)))
 
 
-def _patch_pairs(pair: SensorPair, catalogue: Catalogue, work: Work) -> tuple[list[Pairs], Floats]:
+def _patch_pairs(pair: SensorPair, index: Index, work: Work) -> tuple[list[Pairs], Floats]:
     """Each training patch with its class's composite in the other modality. Weights sum to 1."""
     first, second = (
-        class_patches(catalogue, work.patches, group.sensor) for group in (pair.first, pair.second)
+        class_patches(index, work.patches, side.modality, side.scale)
+        for side in (pair.first, pair.second)
     )
     pairs = []
     weights: list[Floats] = [np.zeros(0)]

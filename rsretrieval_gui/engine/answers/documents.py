@@ -10,8 +10,8 @@ from rsretrieval_gui.core.shapes import Point, Tile
 from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.core.surface import Surface
 from rsretrieval_gui.core.work import Work
-from rsretrieval_gui.engine.answers.sites import Site, survey_sites, total_area
-from rsretrieval_gui.engine.answers.surfaces import match_maps, on_one_scale
+from rsretrieval_gui.engine.answers.heatmaps import match_maps, on_one_scale
+from rsretrieval_gui.engine.answers.sites import Site, site_outlines, survey_sites, total_area
 from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.export.cards import SIDE, Card, CardDeck, counted, spotlit
 from rsretrieval_gui.export.colours import overlay
@@ -37,19 +37,24 @@ def report_of(
         layers, sites = yield from survey_sites(results, threshold)
         rows = [
             SiteRow(
-                s.scene, _place(results.scene(s.scene), s.heart), s.area, s.pixels, s.best, s.mean
+                s.scene,
+                _place(results.scene(s.scene), s.representative_point),
+                s.area,
+                s.pixels,
+                s.best,
+                s.mean,
             )
             for s in sites[:MOST_SITE_ROWS]
         ]
-        estimate = work.estimate(results.query, results.matchers, threshold)
+        estimate = work.estimate(results.query, results.targets, threshold)
         table = SiteTable(len(sites), total_area(sites), rows, threshold, estimate)
     scenes = [
         *(example.scene for example in results.examples),
-        *map(results.scene, results.matchers),
+        *map(results.scene, results.targets),
     ]
     sources = list({scene.path: scene for scene in scenes}.values())
     overviews, tinted = (yield from _overviews(results, layers, sites)), bool(layers)
-    every = [*scenes, *(index.scene for index in results.snapshot.catalogue.indexes.values())]
+    every = [*scenes, *results.ground.values()]
     notes = [_without_folders(note, every) for note in results.notes]
     return HtmlReport(deck, _method(results), notes, overviews, tinted, table, sources)
 
@@ -100,7 +105,7 @@ def deck_of(results: Results, work: Work, heatmaps: bool) -> Steps[CardDeck]:
     summary = [
         f"Query: {first.scene}, {first.place}" + (f", and {more} more" if more else ""),
         f"{found} among {counted(results.searched, 'tile')} "
-        f"in {counted(len(results.matchers), 'scene')}",
+        f"in {counted(len(results.targets), 'scene')}",
     ]
     if query.relevant or query.wrong:
         summary.append(f"Marked: {len(query.relevant)} relevant, {len(query.wrong)} wrong")
@@ -121,7 +126,7 @@ def _overviews(results: Results, layers: list[Surface], sites: list[Site]) -> St
     heat = {layer.scene: layer for layer in on_one_scale(layers)}
     names = dict.fromkeys([*(o.patch.scene for o in outlines), *(site.scene for site in sites)])
     scenes = [scene for scene in map(results.scene, names) if not scene.chips][:MOST_OVERVIEWS]
-    overviews = []
+    overviews, outlined = [], site_outlines(sites, results.ground)
     for done, scene in enumerate(scenes):
         yield Progress("Drawing the overview", done, len(scenes))
         with Reader(scene) as reader:
@@ -129,16 +134,16 @@ def _overviews(results: Results, layers: list[Surface], sites: list[Site]) -> St
         if scene.name in heat:
             pixels = overlay(pixels, scene.box, heat[scene.name], HEAT_OPACITY)
         own = [outline for outline in outlines if outline.patch.scene == scene.name]
-        polygons = [site.polygon for site in sites if site.scene == scene.name]
+        polygons = outlined.get(scene.name, [])
         overviews.append(SceneMap(scene, pixels, own, polygons))
     return overviews
 
 
 def _method(results: Results) -> dict[str, str]:
     method, scope = results.query.method, results.query.scope
-    bridges = {(m.group.sensor.modality, m.bridge.name) for m in results.matchers.values()}
+    bridges = {(t.map.scene.modality, t.scorer.bridge.name) for t in results.targets.values()}
     choices = {
-        "Features": results.snapshot.catalogue.extractor.fingerprint,
+        "Features": results.features,
         "Metric": method.metric,
         "Feedback": method.feedback,
         "Transfer": "; ".join(f"{name}, to {target}" for target, name in sorted(bridges) if name),

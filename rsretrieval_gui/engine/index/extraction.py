@@ -11,11 +11,11 @@ import numpy as np
 
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box
-from rsretrieval_gui.engine.index.layout import Layout, Picture, Strip
+from rsretrieval_gui.engine.index.tiler import Picture, Strip, Tiler
 from rsretrieval_gui.features.device import Device, lanes
 from rsretrieval_gui.features.extractor import Model
 from rsretrieval_gui.imagery.readers import Readers
-from rsretrieval_gui.search.pooling import Piece
+from rsretrieval_gui.search.pooling import FeatureBlock
 
 T = TypeVar("T")
 
@@ -25,7 +25,7 @@ READERS = min(6, max(1, (os.cpu_count() or 1) // 3))
 class Task(NamedTuple):
     """The unit of work, here or on a cluster."""
 
-    layout: Layout
+    tiler: Tiler
     shard: Box
 
 
@@ -34,7 +34,7 @@ class Advance(NamedTuple):
 
     task: Task
     cells: int = 0
-    finished: Piece | None = None
+    finished: FeatureBlock | None = None
     skipped: Sequence[str] = ()
     """Chips that could not be read."""
     problem: str | None = None
@@ -59,19 +59,19 @@ def _start(
     task: Task, strips: Iterator[Future[Strip]], pool: Executor, model: Model, device: Device
 ) -> Iterator[Advance | Future[Advance]]:
     """The task's last step counts only once those before it have ended."""
-    layout, shard = task
+    tiler, shard = task
     plane = shard.height, shard.width
-    cells = np.zeros((*plane, layout.extractor.channels), np.float16)
-    whole = Piece(shard, cells, np.zeros(plane, np.uint8), np.zeros(plane, np.uint8))
+    cells = np.zeros((*plane, tiler.extractor.channels), np.float16)
+    whole = FeatureBlock(shard, cells, np.zeros(plane, np.uint8), np.zeros(plane, np.uint8))
 
     def compute(batch: list[Picture]) -> Advance:
-        for piece in layout.extract(batch, model, device):
-            for into, part in zip(whole[1:], piece[1:], strict=True):
-                into[piece.window.within(shard)] = part
+        for block in tiler.extract(batch, model, device):
+            for into, part in zip(whole[1:], block[1:], strict=True):
+                into[block.window.within(shard)] = part
         return Advance(task, sum(picture.valid.size for picture in batch))
 
     problem = None
-    for window, coming in zip(layout.strips(shard), strips, strict=False):
+    for window, coming in zip(tiler.strips(shard), strips, strict=False):
         while not wait([coming], timeout=0.05).done:
             yield Advance(task)
         if isinstance(error := coming.exception(), RetrievalError):
@@ -99,9 +99,9 @@ def _ahead(items: Iterable[T], lead: int) -> Iterator[T]:
 def _read_ahead(tasks: list[Task]) -> Generator[Future[Strip], None, None]:
     pool, readers = ThreadPoolExecutor(READERS, "read"), Readers()
     reads = (
-        pool.submit(layout.read, readers.of(layout.scene), strip)
-        for layout, shard in tasks
-        for strip in layout.strips(shard)
+        pool.submit(tiler.read, readers.of(tiler.scene), strip)
+        for tiler, shard in tasks
+        for strip in tiler.strips(shard)
     )
     try:
         yield from _ahead(reads, READERS)

@@ -17,7 +17,7 @@ from rsretrieval_gui.storage.folder import ProjectFolder
 from rsretrieval_gui.storage.models import ModelCard, SavedModel, write_model
 
 
-class Shelf:
+class ModelStore:
     def __init__(self, folder: ProjectFolder, device: Callable[[], Device]) -> None:
         self._folder, self._device = folder, device
         self._checked: set[Path] = set()

@@ -1,0 +1,89 @@
+"""The score of a window of the hits' size at every place of a scene."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from rsretrieval_gui.core.arrays import Floats
+from rsretrieval_gui.core.grid import WindowGrid
+from rsretrieval_gui.core.shapes import Box
+from rsretrieval_gui.core.steps import Progress, Steps
+from rsretrieval_gui.core.surface import Surface
+from rsretrieval_gui.engine.index.feature_map import MOSTLY, FeatureMap
+from rsretrieval_gui.engine.query.results import Hit, Results
+from rsretrieval_gui.engine.query.scope import Limits
+from rsretrieval_gui.imagery.ground import Ground
+from rsretrieval_gui.search.pooling import chunks
+
+LAYER_CELLS = 8_000_000
+"""How many cells a scene's layer may read before its windows are spaced more than a cell apart."""
+
+
+def score_layers(results: Results) -> Steps[list[Surface]]:
+    """One for each searched scene. At the centre of a hit, it holds that hit's score."""
+    layers = []
+    for name, (one, hits, scorer, own_sensor, _) in results.targets.items():
+        layer = yield from sweep(one, hits[2:], scorer, results.limits)
+        _write_in(layer, [hit for hit in results.hits if hit.tile.scene == name])
+        if not own_sensor:
+            overruled = np.isfinite(layer.values)
+            overruled[overruled.copy()] = results.limits.overruled(name, layer.centres(overruled))
+            layer = layer._replace(overruled=overruled)
+        layers.append(layer)
+    return layers
+
+
+def sweep(
+    one: FeatureMap,
+    size: tuple[int, int],
+    measure: Callable[[Floats], Floats],
+    limits: Limits | None = None,
+) -> Steps[Surface]:
+    """`measure` of the vectors of windows of `size` cells, whose centres cover the scene."""
+    cells, unit = one.grid.cells, one.rounding(size)
+    wanted = math.sqrt(cells.width * cells.height * math.prod(size) / LAYER_CELLS)
+    step = unit * max(1, min(math.ceil(wanted / unit**2), min(size) // 2 // unit))
+    # Windows start on whole steps, as hits do, so a value's square lies round a window's centre.
+    margins = (np.array(size) - step) / 2
+    cols, rows = (
+        step * np.arange(math.floor(-margin / step), math.ceil((length - margin) / step))
+        for margin, length in zip(margins, cells[2:], strict=True)
+    )
+    windows = WindowGrid(cols, rows, *size)
+    values = np.full(windows.size, np.nan, np.float32)
+    for numbers in chunks(windows.size, math.prod(size) // unit**2):
+        yield Progress(f"Scoring {one.scene.name}", numbers[0], windows.size)
+        if limits:
+            numbers = numbers[limits.in_area(one, windows.windows(numbers))]
+        vectors, shares = one.pool(windows.windows(numbers))
+        values[numbers] = np.where(shares > MOSTLY, measure(vectors), np.nan)
+    ends = np.array([(cols[0], rows[0]), (cols[-1] + step, rows[-1] + step)]) + margins
+    (col, row), (right, bottom) = np.rint(one.grid.to_pixels(ends)).astype(int).tolist()
+    span = Box(col, row, right - col, bottom - row)
+    return Surface(one.scene.name, span, values.reshape(len(rows), len(cols)))
+
+
+def one_view_each(layers: Sequence[Surface], ground: Ground) -> list[Surface]:
+    """The layers with each place left in just one: of those that count there, the highest."""
+    counted = {
+        layer.scene: layer._replace(values=layer.counted, overruled=None) for layer in layers
+    }
+    order, kept = list(counted), []
+    for name, layer in counted.items():
+        values = layer.values.copy()
+        for other in counted.keys() & ground.neighbours(name):
+            beats = np.greater_equal if order.index(other) < order.index(name) else np.greater
+            known = np.isfinite(values)
+            theirs = counted[other].at(ground.reproject(layer.centres(known), name, other))
+            values[known] = np.where(beats(theirs, values[known]), np.nan, values[known])
+        kept.append(layer._replace(values=values))
+    return kept
+
+
+def _write_in(layer: Surface, hits: list[Hit]) -> None:
+    """In a large scene's layer, and at a scene's far edges, hits lie between its own windows."""
+    for hit in hits:
+        col, row = (np.subtract(hit.tile.box.centre, layer.box[:2]) // layer.step).astype(int)
+        if 0 <= row < len(layer.values) and 0 <= col < layer.values.shape[1]:
+            layer.values[row, col] = hit.score

@@ -1,0 +1,174 @@
+"""A search, from a query to its hits."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
+
+import numpy as np
+
+from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.core.query import DEFAULT_TOP, Query
+from rsretrieval_gui.core.steps import Steps
+from rsretrieval_gui.engine.index.feature_map import FeatureMap
+from rsretrieval_gui.engine.query.candidates import Candidates, gather
+from rsretrieval_gui.engine.query.examples import Example, examples_of
+from rsretrieval_gui.engine.query.hits import ScoredBoxes, best_places, confirmed_places, hits_at
+from rsretrieval_gui.engine.query.notes import listed
+from rsretrieval_gui.engine.query.results import Results
+from rsretrieval_gui.engine.query.scope import Limits, in_scope, limits_of
+from rsretrieval_gui.engine.query.snapshot import Snapshot
+from rsretrieval_gui.engine.query.targets import Target, targets_in
+from rsretrieval_gui.search.active_learning import most_telling
+from rsretrieval_gui.search.scorer import candidate_count
+from rsretrieval_gui.search.thresholds import upper_otsu
+from rsretrieval_gui.search.transfer import TRANSFERS, NoTransferError
+
+STALE = "{} has changed on disk, so its index is stale. Index again."
+QUESTIONS = 12
+VERIFIED_BYTES = 512 << 20
+"""An index up to this size is checked for damage before its first search; any is when indexing."""
+
+
+def search(snapshot: Snapshot, query: Query) -> Steps[Results]:
+    """Rank whatever is stored so far."""
+    started, index, ground = time.perf_counter(), snapshot.index, snapshot.ground
+    _ = TRANSFERS[query.method.transfer or "none"]  # A wrong name fails even if none is needed.
+    for name in {patch.scene for patch in query.patches}.intersection(snapshot.stale):
+        raise RetrievalError(STALE.format(name))
+    examples = examples_of(index, query)
+    names, areas, notes = in_scope(ground, query.scope)
+    maps = [index[name] for name in names if name not in snapshot.stale]
+    _verify({*maps, *(index[patch.scene] for patch in query.patches)})
+
+    targets, unreached = _targets(snapshot, query, examples, maps)
+    limits = limits_of(ground, query, targets, areas)
+    places, questions = yield from _ranked(snapshot, targets, limits, query.top or DEFAULT_TOP)
+    confirmed = confirmed_places(snapshot, query.relevant, targets)
+    hits = hits_at(confirmed, ground, targets, "relevant") + hits_at(places, ground, targets)
+
+    notes += _remarks(query, targets.values())
+    if query.image and len({scene.modality for scene in ground.values()}) > 1:
+        notes.append(f"The image was taken to be {examples[-1].scene.modality}.")
+    notes += map(STALE.format, snapshot.stale)
+    if unfinished := [one.scene.name for one in maps if not one.shards.complete]:
+        notes.append(f"Not fully indexed yet: {listed(unfinished)}.")
+    elif not maps:
+        notes.append("No scene is left to search: widen the filter.")
+    elif not len(places.scores):
+        notes.append(
+            "Every tile of this size overlaps the example or a mark, or is mostly empty. "
+            "Try a smaller example."
+        )
+    return Results(
+        query=query,
+        hits=tuple(hits[: query.top and max(query.top, len(confirmed.scores))]),
+        questions=tuple(hits_at(questions, ground, targets)),
+        suggested_threshold=_suggested(targets),
+        notes=tuple(dict.fromkeys(unreached + notes)),
+        unreached=tuple(unreached),
+        improvable=bool(lacking(snapshot, targets)),
+        searched=sum(
+            round(one.count(limits.narrowed(one, windows)) * one.shards.share_done)
+            for one, windows, *_ in targets.values()
+        ),
+        seconds=time.perf_counter() - started,
+        project=snapshot.path,
+        features=index.extractor.fingerprint,
+        examples=tuple(examples),
+        targets=targets,
+        limits=limits,
+    )
+
+
+def lacking(snapshot: Snapshot, targets: Mapping[str, Target]) -> list[FeatureMap]:
+    """The maps that were found damaged, and the coarser levels that the search had to do without.
+
+    A scene that is still being indexed is left to that, and one that can't be read is left out.
+    """
+    index = snapshot.index
+    damaged = [level for one in index.maps.values() for level in one.levels if level.shards.damaged]
+    awaited = [t.awaited for t in targets.values() if t.awaited and t.map.shards.complete]
+    unreadable = {*snapshot.stale, *snapshot.absent}
+    return [one for one in dict.fromkeys(damaged + awaited) if one.scene.name not in unreadable]
+
+
+def _verify(maps: set[FeatureMap]) -> None:
+    levels = [level for one in maps for level in one.levels]
+    if sum(level.shards.bytes_for(level.shards.stored) for level in levels) <= VERIFIED_BYTES:
+        for level in levels:
+            level.verify()
+
+
+def _targets(
+    snapshot: Snapshot, query: Query, examples: list[Example], maps: list[FeatureMap]
+) -> tuple[dict[str, Target], list[str]]:
+    """By the name of the scene; and what it would take to reach the modalities that have none."""
+    targets: dict[str, Target] = {}
+    unreached, stored = [], {one for one in maps if one.shards.stored}
+    for sensor in snapshot.index.sensors():
+        if chosen := [one for one in sensor.maps if one in stored]:
+            try:
+                found = list(targets_in(snapshot, query, examples, sensor._replace(maps=chosen)))
+            except NoTransferError as error:
+                unreached.append(str(error))
+            else:
+                targets |= {target.map.scene.name: target for target in found}
+    if unreached and not targets:
+        raise NoTransferError(" ".join(dict.fromkeys(unreached)))
+    return targets, unreached
+
+
+def _ranked(
+    snapshot: Snapshot, targets: Mapping[str, Target], limits: Limits, top: int
+) -> Steps[tuple[ScoredBoxes, ScoredBoxes]]:
+    """The best places, and those that are worth asking about."""
+    groups = [list(group) for _, group in groupby(targets.values(), lambda target: target.scorer)]
+    count = candidate_count(top)
+    while True:
+        found = []
+        for group in groups:
+            found.append((group, (yield from gather(snapshot, group, limits, count))))
+        boxes = ScoredBoxes.joined([ScoredBoxes.of(*pair) for pair in found])
+        places = best_places(boxes, limits.ground, targets, top)
+        if len(places.scores) == top or all(len(best.scores) < count for _, best in found):
+            break
+        count *= 4  # Many dates of the same few places have used up the candidates.
+    questions = ScoredBoxes.joined([_questions(*pair) for pair in found])
+    return places, questions.distinct(limits.ground, QUESTIONS * len(groups))
+
+
+def _questions(targets: list[Target], candidates: Candidates) -> ScoredBoxes:
+    """Twice as many as are asked, since some overlap."""
+    ranked = candidates.rows(np.argsort(-candidates.scores, kind="stable"))
+    known = np.vstack(targets[0].scorer.evidence[:3])
+    rows = most_telling(ranked.vectors, ranked.scores, known, 2 * QUESTIONS)
+    return ScoredBoxes.of(targets, ranked.rows(rows))
+
+
+def _suggested(targets: Mapping[str, Target]) -> float:
+    """From the scores of the reference, so that it holds as still as they do."""
+    if not targets:
+        return 0.0
+    scorer = max(targets.values(), key=lambda target: target.own_sensor).scorer
+    return upper_otsu(scorer.projected(scorer.evidence.background))
+
+
+def _remarks(query: Query, targets: Iterable[Target]) -> Iterator[str]:
+    waiting = []
+    for one, windows, scorer, _, awaited in targets:
+        modality, cell = one.scene.modality, one.extractor.cell
+        if scorer.bridge.name == "none":
+            yield f"No transfer was used, so likeness to {modality} tiles means little."
+        if scorer.bridge.name and query.method.codes:
+            yield f"Trained codes serve one modality, so {modality} was searched without them."
+        if windows[2:] == (1, 1) and windows.size > 1 and not one.scale.chip:
+            yield (
+                f"In {modality} scenes the example spans only one of the features' cells, which "
+                f"are {cell} px wide. Draw a larger patch for a better search."
+            )
+        waiting += [one.scene.name] if awaited else []
+    if waiting:
+        yield (
+            f"Not indexed yet at the example's coarser scale, and so matched less well: "
+            f"{listed(waiting)}."
+        )
