@@ -3,15 +3,12 @@
 import math
 import re
 from collections.abc import Sequence
-from contextlib import suppress
-from itertools import groupby
-from pathlib import Path
 
 import numpy as np
 
+from rsretrieval_gui.imagery.band_metadata import band_labels, bands_per_date, declared_wavelength
 from rsretrieval_gui.imagery.band_names import NUMBERED, POLARISATIONS, find_band
-from rsretrieval_gui.imagery.dates import time_step
-from rsretrieval_gui.imagery.gdal import Dataset, read_variable, reading
+from rsretrieval_gui.imagery.gdal import read_variable, reading
 from rsretrieval_gui.imagery.missing import Missing, Values
 from rsretrieval_gui.imagery.raster import Raster
 from rsretrieval_gui.imagery.scene import Bands
@@ -20,9 +17,6 @@ from rsretrieval_gui.imagery.sensors import TABLE, Sensor, mentions, sensors_nam
 COLOURS = ("red", "green", "blue")
 TOLERANCE = {"red": 40, "green": 40, "blue": 40, "nir": 60}
 """How many nanometres a band may lie from the typical wavelength of the role that it plays."""
-WAVELENGTH_TAG = re.compile(r"wavelengths?(_value|_um)?$", re.IGNORECASE)
-BAND_AXIS = re.compile(r"(?:NETCDF_)?DIM_(bands?|variable|pol\w*?)(?:_VALUE)?$", re.IGNORECASE)
-WAVELENGTH_TEXT = re.compile(r"(\d+\.?\d*) ?(nm|nanomet|micromet)", re.IGNORECASE)
 
 USUAL_BANDS: dict[int, Bands] = {
     4: (3, 2, 1),  # QuickBird, GeoEye, PlanetScope
@@ -38,29 +32,6 @@ SWIR_SPECTROMETER_BANDS = 160
 
 Wavelengths = Sequence[float]
 """Of each band, in nanometres. NaN where it is not known."""
-
-
-def band_labels(raster: Raster) -> list[str]:
-    """What each band is called: by its file if it has one to itself, else by its metadata."""
-    if len(set(raster.paths)) == len(raster.bands) > 1:
-        return [Path(path).stem for path in raster.paths]
-    labels = []
-    with reading(raster.paths[0]):
-        for layer, band in raster.bands:
-            dataset = raster.datasets[layer]
-            tags = dataset.tags(band)
-            stated = tags.get("POLARIZATION") or tags.get("POLARIMETRIC_INTERP")
-            labels.append(stated or dataset.descriptions[band - 1] or _array_label(dataset, tags))
-    return labels
-
-
-def bands_per_date(raster: Raster) -> int:
-    """How many of the bands are of the first date. That is all, unless there is a time axis."""
-    if raster.first.driver not in ("netCDF", "Zarr"):
-        return len(raster.bands)
-    with reading(raster.paths[0]):
-        steps = (time_step(raster.datasets[layer].tags(band)) for layer, band in raster.bands)
-        return len(list(next(groupby(steps))[1]))
 
 
 def stated_roles(raster: Raster, missing: Missing, clues: str) -> list[str]:
@@ -108,6 +79,11 @@ def likely_roles(stated: list[str], values: Values) -> list[str]:
         return _roles(np.linspace(400, longest, count).tolist())
     colours = dict(zip(usual_bands(count, values), COLOURS, strict=True))
     return [colours.get(band, "") for band in range(1, count + 1)]
+
+
+def role_of(band: int, roles: list[str]) -> str:
+    """The role of a band, counted from 1. Later dates have the same bands as the first."""
+    return roles[(band - 1) % len(roles)]
 
 
 def usual_bands(count: int, values: Values) -> Bands:
@@ -160,17 +136,6 @@ def _band_name(label: str) -> str:
     return found.band if (found := find_band(label)) else ""
 
 
-def _array_label(dataset: Dataset, tags: dict[str, str]) -> str:
-    """What a netCDF or Zarr band is called: by its place on an axis of bands, else by its array."""
-    for key, place in tags.items():
-        if axis := BAND_AXIS.match(key):
-            unit = tags.get(f"DIM_{axis[1]}_UNIT") or dataset.tags().get(f"{axis[1]}#units", "")
-            return f"{place} {unit}"
-    # The name of an array is the last part of its subdataset's.
-    array = re.split("[:/]", dataset.name)[-1] if '":' in dataset.name else ""
-    return tags.get("NETCDF_VARNAME", array)
-
-
 def _roles(wavelengths: Wavelengths) -> list[str]:
     """Gives each role to the band nearest to it, if one is near enough."""
     roles = [""] * len(wavelengths)
@@ -179,16 +144,6 @@ def _roles(wavelengths: Wavelengths) -> list[str]:
         if near := [gap for gap in gaps if gap <= tolerance]:
             roles[gaps.index(min(near))] = role
     return roles
-
-
-def declared_wavelength(dataset: Dataset, band: int, label: str) -> float:
-    """In nanometres, from a band's tags or else from its label. NaN if neither has one."""
-    tags = dataset.tags(band) | dataset.tags(band, ns="IMAGERY")
-    texts = [text for key, text in tags.items() if WAVELENGTH_TAG.search(key)]
-    for text in (*texts, *(number for number, _ in WAVELENGTH_TEXT.findall(label))):
-        with suppress(ValueError):
-            return float(text) * (1000 if float(text) < 100 else 1)
-    return math.nan
 
 
 def _only_counted(labels: list[str], names: list[str], sensors: list[Sensor]) -> bool:

@@ -13,12 +13,13 @@ import numpy as np
 
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.imagery.dates import find_date
+from rsretrieval_gui.imagery.deciding import decide, guessed_kind
 from rsretrieval_gui.imagery.describing import Description
 from rsretrieval_gui.imagery.grouping import group
 from rsretrieval_gui.imagery.headers import read_header
 from rsretrieval_gui.imagery.paths import FolderContents, joined, walk
 from rsretrieval_gui.imagery.raster import Raster
-from rsretrieval_gui.imagery.sampling import RasterSample, decide, guessed_kind, sample_raster
+from rsretrieval_gui.imagery.sampling import RasterSample, sample_raster
 from rsretrieval_gui.imagery.scaling import Scaling
 from rsretrieval_gui.imagery.scene import READING, Chips, Choices, Kind, Scene
 from rsretrieval_gui.imagery.sensors import named_kind, words

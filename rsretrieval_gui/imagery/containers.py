@@ -6,8 +6,8 @@ from contextlib import closing, suppress
 from typing import NamedTuple
 
 from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.imagery.band_metadata import declared_wavelength
 from rsretrieval_gui.imagery.band_names import find_mask, image_bands
-from rsretrieval_gui.imagery.bands import declared_wavelength
 from rsretrieval_gui.imagery.gdal import open_dataset, reading, subdatasets
 from rsretrieval_gui.imagery.raster import Part
 from rsretrieval_gui.imagery.sources import grouped, name_pattern

@@ -4,16 +4,17 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from rsretrieval_gui.imagery.bands import bands_per_date
+from rsretrieval_gui.imagery.band_metadata import bands_per_date
 from rsretrieval_gui.imagery.containers import choose_part
 from rsretrieval_gui.imagery.dates import find_date
+from rsretrieval_gui.imagery.deciding import decide
 from rsretrieval_gui.imagery.gdal import files_of, open_dataset, reading, refusing_damaged_jpeg
 from rsretrieval_gui.imagery.georef import read_georef
 from rsretrieval_gui.imagery.headers import Header, read_header
 from rsretrieval_gui.imagery.mosaic import open_raster, placed_in_mosaic
 from rsretrieval_gui.imagery.paths import is_url, relative_to
 from rsretrieval_gui.imagery.raster import Part, first_part
-from rsretrieval_gui.imagery.sampling import RasterSample, decide, sample_raster
+from rsretrieval_gui.imagery.sampling import RasterSample, sample_raster
 from rsretrieval_gui.imagery.scene import READING, Choices, Scene, SourceFingerprint
 from rsretrieval_gui.imagery.sources import Source, stem_of
 from rsretrieval_gui.imagery.stamps import hash_text, stamp_files

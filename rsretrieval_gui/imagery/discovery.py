@@ -31,6 +31,7 @@ from rsretrieval_gui.imagery.paths import (
 )
 from rsretrieval_gui.imagery.scene import Bands, Choices, Kind, Scene
 from rsretrieval_gui.imagery.sources import (
+    VOLUME,
     Source,
     folder_of,
     grouped,
@@ -49,7 +50,7 @@ def describe(
 ) -> Scene:
     """Open one scene: a file, a product's folder, an archive, a URL, or tiles or chips."""
     chosen = Choices(kind, rgb_bands)
-    with trying_access(_absolute(path)) as path, explained(path):
+    with trying_access(_normalised(path)) as path, explained(path):
         contents = contents_of(path)
         sources = [s for s in Locator().sources(path, contents) if s.path == path or not s.is_text]
         if len(sources) > 1:
@@ -77,7 +78,7 @@ def sole_source(path: str, sources: list[Source]) -> Source:
 
 def discover(paths: Iterable[str | Path]) -> tuple[list[Scene], list[str]]:
     """Every scene in these files and folders, and a message for each thing that was skipped."""
-    dropped = sorted(dict.fromkeys(map(_absolute, paths)), key=is_sidecar)
+    dropped = sorted(dict.fromkeys(map(_normalised, paths)), key=is_sidecar)
     search = _Search([path for path in dropped if not is_url(path) and Path(path).is_file()])
     for path in dropped:
         with search.reporting(path), trying_access(path) as public:
@@ -206,6 +207,10 @@ def _refuse_crowded_archive(path: str, sources: list[Source]) -> None:
         )
 
 
-def _absolute(path: str | Path) -> str:
+def _normalised(path: str | Path) -> str:
+    """A URL or an absolute path. The file that lists a folder's products means that folder."""
+    if is_url(str(path)):
+        return str(path)
+    file = Path(path).expanduser().absolute()
     # Links are not followed: sidecars and sibling bands lie beside the name that was given.
-    return str(path) if is_url(str(path)) else os.path.normpath(Path(path).expanduser().absolute())
+    return os.path.normpath(file.parent if VOLUME.fullmatch(file.name) and file.is_file() else file)

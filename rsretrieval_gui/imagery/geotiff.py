@@ -13,7 +13,8 @@ from rsretrieval_gui.core.files import writing
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.imagery.gdal import Dataset, load_rasterio
 from rsretrieval_gui.imagery.georef import WGS84, Georef, turned_near
-from rsretrieval_gui.imagery.raster import Shape, Values
+from rsretrieval_gui.imagery.missing import Values
+from rsretrieval_gui.imagery.raster import Shape
 
 
 def write_geotiff(

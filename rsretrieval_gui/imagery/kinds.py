@@ -1,20 +1,14 @@
 """Telling SAR, optical imagery and other rasters apart: by type, by name, then by their look."""
 
-import re
-
 import numpy as np
 
 from rsretrieval_gui.imagery.band_names import POLARISATIONS
 from rsretrieval_gui.imagery.bands import COLOURS
-from rsretrieval_gui.imagery.raster import Values
+from rsretrieval_gui.imagery.missing import Values
 from rsretrieval_gui.imagery.scene import Kind
-from rsretrieval_gui.imagery.sensors import named_kind
+from rsretrieval_gui.imagery.sensors import TABLE, mentions, named_kind
 
 CELL = 8
-TERRAIN = re.compile(
-    r"\b(d[est]m\d*|dgm\d*|ndsm|chm|mn[st]|dted\d?|srtm\w*|nasadem|gdem|astgtm\w*|aw3d\w*|gebco"
-    r"|elevation|height|altitude|bathymetry)\b"
-)
 
 
 def stated_kind(values: Values, roles: list[str], clues: str) -> Kind | None:
@@ -23,7 +17,7 @@ def stated_kind(values: Values, roles: list[str], clues: str) -> Kind | None:
         return "sar"
     if set(COLOURS) <= set(roles):
         return "optical"
-    if _may_be_surface(values, roles) and TERRAIN.search(clues):
+    if _may_be_surface(values, roles) and mentions(TABLE.any_sensor.terrain, clues):
         return "other"
     return named_kind(clues)
 

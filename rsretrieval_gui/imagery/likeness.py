@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.imagery.deciding import guessed_kind
 from rsretrieval_gui.imagery.describing import Description
 from rsretrieval_gui.imagery.raster import Raster
-from rsretrieval_gui.imagery.sampling import RasterSample, guessed_kind, sample_raster
+from rsretrieval_gui.imagery.sampling import RasterSample, sample_raster
 from rsretrieval_gui.imagery.scene import Kind
 from rsretrieval_gui.imagery.sources import Source, grouped, name_pattern, spread
 

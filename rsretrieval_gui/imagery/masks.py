@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from rsretrieval_gui.imagery.collars import RIM_SHARE, find_collar, rim
 from rsretrieval_gui.imagery.gdal import reading
-from rsretrieval_gui.imagery.missing import valid_pixels
-from rsretrieval_gui.imagery.raster import Missing, Raster, Values
+from rsretrieval_gui.imagery.missing import Missing, Values, valid_pixels
+from rsretrieval_gui.imagery.raster import Raster
 
 FLOAT_MAX = float(np.finfo(np.float32).max)
 GAP_SHARE = 0.02

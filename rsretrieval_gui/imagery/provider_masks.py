@@ -6,8 +6,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from rsretrieval_gui.core.shapes import Box
+from rsretrieval_gui.imagery.band_metadata import band_labels
 from rsretrieval_gui.imagery.band_names import find_mask
-from rsretrieval_gui.imagery.bands import band_labels
 from rsretrieval_gui.imagery.raster import Raster
 from rsretrieval_gui.imagery.sensors import MASKS, Flag
 

@@ -13,8 +13,6 @@ from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.imagery.gdal import Dataset, open_dataset, reading
 from rsretrieval_gui.imagery.missing import Missing, Values, flagged, nearest_cells, valid_pixels
 
-__all__ = ["SKETCH_BYTES", "Missing", "Raster", "Shape", "Values"]
-
 Shape = tuple[int, int]
 """(rows, cols)."""
 Part = int | tuple[int, ...] | None

@@ -1,4 +1,4 @@
-"""Sampling a raster, or some chips, and deciding from the sample how to read them."""
+"""Sampling a raster: the evidence from which every guess about it is made."""
 
 import math
 import re
@@ -12,23 +12,20 @@ from msgspec.structs import replace
 from rsretrieval_gui.core.arrays import Bools
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box
-from rsretrieval_gui.imagery import radiometry
 from rsretrieval_gui.imagery.bands import (
     colour_bands,
     likely_roles,
-    radar_bands,
-    radar_roles,
+    role_of,
     stated_roles,
 )
 from rsretrieval_gui.imagery.gdal import metadata_of, reading
-from rsretrieval_gui.imagery.kinds import guess_kind, is_grey, is_iq, stated_kind
+from rsretrieval_gui.imagery.kinds import is_grey, stated_kind
 from rsretrieval_gui.imagery.land import in_patches
 from rsretrieval_gui.imagery.masks import declared_missing, is_paletted, with_undeclared
-from rsretrieval_gui.imagery.missing import valid_pixels
+from rsretrieval_gui.imagery.missing import Missing, Values, valid_pixels
 from rsretrieval_gui.imagery.provider_masks import provider_flags
-from rsretrieval_gui.imagery.raster import Missing, Raster, Shape, Values
-from rsretrieval_gui.imagery.scaling import Scaling, magnitude
-from rsretrieval_gui.imagery.scene import Bands, Kind
+from rsretrieval_gui.imagery.raster import Raster, Shape
+from rsretrieval_gui.imagery.scene import Bands
 from rsretrieval_gui.imagery.sensors import words
 
 MAX_SIDE = 500_000
@@ -106,7 +103,7 @@ def sample_raster(
 
     step = max(1, math.isqrt(box.width * box.height) // side)
     shape = math.ceil(box.height / step), math.ceil(box.width / step)
-    named = [band for band in bands if band in (chosen or ()) or _role_of(band, roles)]
+    named = [band for band in bands if band in (chosen or ()) or role_of(band, roles)]
     values, valid = _sketch(raster, bands, named if any(roles) else bands, missing, shape)
     _check_whole(raster, missing)
     if collar:
@@ -129,54 +126,6 @@ def sample_raster(
         count, raster.dtype, is_paletted(raster), missing, round(float(valid.mean()), 4),
         tags, clues, roles, gains, bands, in_patches(values, valid), windows,
     )  # fmt: skip
-
-
-def guessed_kind(sample: RasterSample) -> Kind:
-    return guess_kind(sample.own_values, sample.windows, sample.roles, sample.clues)
-
-
-def decide(
-    sample: RasterSample, path: str, kind: Kind | None, chosen: Bands | None
-) -> tuple[Kind, Bands, Scaling]:
-    """The kind, the bands and the analysis scaling. What the user gave overrides the guess."""
-    if kind not in (None, "optical", "sar", "other"):
-        raise RetrievalError(f"'{kind}' is not a kind of scene: use optical, sar or other.")
-    if chosen and (len(chosen) != 3 or not all(1 <= band <= sample.band_count for band in chosen)):
-        raise RetrievalError(
-            f"Could not use bands {', '.join(map(str, chosen))} of {path}: give three band "
-            f"numbers from 1 to {sample.band_count}."
-        )
-    if sample.paletted:
-        return kind or "other", (1, 1, 1), Scaling("palette")
-    own, kind = sample.own_values, kind or guessed_kind(sample)
-    iq = kind == "sar" and len(sample.roles) in (2, 4, 8) and is_iq(own)
-    roles = (radar_roles if kind == "sar" else likely_roles)(sample.roles, own)
-    red, green, blue = chosen or (radar_bands(roles, iq) if kind == "sar" else colour_bands(roles))
-    bands = red, green, blue
-    if sample.dtype == "uint8":
-        return kind, bands, Scaling()
-
-    channels = []
-    for band in bands:
-        values = magnitude(sample.values, sample.bands, band, iq).astype(float)
-        role = _role_of(band, roles)
-        evidence = values if values.size else np.ones(1)
-        channels.append(radiometry.Channel(evidence, role, *sample.calibration[band - 1]))
-    if kind == "sar":
-        amplitude = iq or "complex" in sample.dtype
-        amplitude |= sample.dtype == "uint16" and sample.calibration[0] == (1, 0)
-        return (
-            kind,
-            bands,
-            radiometry.radar_scaling(channels, sample.clues, amplitude=amplitude, iq=iq),
-        )
-    if kind == "optical":
-        return kind, bands, radiometry.optical_scaling(channels, sample.clues)
-    return kind, bands, radiometry.thematic_scaling(channels)
-
-
-def _role_of(band: int, roles: list[str]) -> str:
-    return roles[(band - 1) % len(roles)]  # Later dates have the same bands as the first.
 
 
 def _sketch(

@@ -9,7 +9,8 @@ from msgspec import Struct
 
 from rsretrieval_gui.core.arrays import Bytes, Pixels
 from rsretrieval_gui.core.shapes import Box
-from rsretrieval_gui.imagery.raster import Missing, Raster, Shape, Values
+from rsretrieval_gui.imagery.missing import Missing, Values
+from rsretrieval_gui.imagery.raster import Raster, Shape
 
 TOE = 0.06
 """With soft ends, levels below this one fade towards black and are not cut off."""

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box, Point
 from rsretrieval_gui.imagery.georef import Georef, georef_of
+from rsretrieval_gui.imagery.missing import Missing
 from rsretrieval_gui.imagery.paths import resolve
-from rsretrieval_gui.imagery.raster import Missing
 from rsretrieval_gui.imagery.scaling import Scaling
 
 Kind = Literal["optical", "sar", "other"]

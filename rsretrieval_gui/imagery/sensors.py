@@ -70,6 +70,10 @@ class AnySensor(Struct, frozen=True, forbid_unknown_fields=True):
     """Words that name a layer or a picture that comes with imagery, whoever made it."""
     incidental: str
     """An expression for the words that may differ between the files of one scene."""
+    terrain: str
+    """The pattern of the names of terrain models."""
+    volumes: str
+    """An expression for the name of a file that only lists the products in its folder."""
     sidecars: str
     """A verbose expression for the end of the path of a file that holds no scene's pixels."""
     dates: tuple[str, ...]

@@ -18,6 +18,7 @@ TEXT = tuple(".txt .md .log .csv .json .geojson .kml .kmz .html .pdf .yaml .yml"
 SIDECAR = re.compile(f"(?:{TABLE.any_sensor.sidecars})$", re.IGNORECASE | re.VERBOSE)
 HEADERS = [re.compile(name, re.IGNORECASE) for sensor in TABLE.sensors for name in sensor.headers]
 """Best first: a Sentinel-2 product has a manifest too."""
+VOLUME = re.compile(TABLE.any_sensor.volumes, re.IGNORECASE)
 RESOLUTION_FOLDER = re.compile(r"R[126]0m")
 
 

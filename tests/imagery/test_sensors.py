@@ -63,6 +63,7 @@ def counts(ground):
         ("a", "SR_B1 SR_B2 SR_B3 SR_B4 SR_B5 ST_B6 SR_B7", (3, 2, 1)),
         ("a", "B1 B2 B3 B4 B5 B6_VCID_1 B6_VCID_2 B7 B8", (3, 2, 1)),
         ("a", "B2 B3 B4 TCI_R TCI_G TCI_B", (3, 2, 1)),
+        ("a", "SR_B1 SR_B2 SR_B3 SR_B4 SR_B5 SR_B6", (4, 3, 2)),
         ("a", "B01 B02 B3N", (3, 2, 1)),
     ],
 )
@@ -436,3 +437,11 @@ def test_an_empty_band_that_is_not_shown_does_no_harm(save, counts, dtype, fill)
     scene = describe(save("a.tif", planes, names=["B4", "B3", "B2", "B10"], nodata=fill))
     assert scene.valid_fraction == 1
     assert shows(scene, planes[:3])
+
+
+def test_the_list_of_an_airbus_delivery_opens_its_products(save, counts, tmp_path):
+    save("IMG_PHR1A_MS_001/IMG_PHR1A_MS_ORT_R1C1.TIF", counts(4))
+    (volume := tmp_path / "VOL_PHR.XML").write_text("<Dimap_Document/>")
+    assert describe(volume).rgb_bands == (1, 2, 3)
+    (scene,), skipped = discover([volume])
+    assert (scene.bands, skipped) == (4, [])
