@@ -65,6 +65,7 @@ def counts(ground):
         ("a", "B2 B3 B4 TCI_R TCI_G TCI_B", (3, 2, 1)),
         ("a", "SR_B1 SR_B2 SR_B3 SR_B4 SR_B5 SR_B6", (4, 3, 2)),
         ("a", "B01 B02 B3N", (3, 2, 1)),
+        ("a", "Near_Infra-Red Red Green Blue", (2, 3, 4)),
     ],
 )
 def test_named_bands_in_any_order(save, counts, file, names, bands):
