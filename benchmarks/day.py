@@ -13,6 +13,7 @@ from benchmarks import window
 from benchmarks.inputs import delivery, sample, scratch
 from benchmarks.timing import Row, duration, rsretrieval, seconds
 from rsretrieval_gui import api
+from rsretrieval_gui.features.heap import keep_freed_memory
 from rsretrieval_gui.imagery import Pyramid, Reader
 
 SIDES = 5_000, 15_811
@@ -28,6 +29,7 @@ EXPORTS = {
 
 
 def measure() -> Iterator[Row]:
+    keep_freed_memory()  # As the command and the window do.
     usual, large = (dict(_times(delivery(side))) for side in SIDES)
     for step, time in usual.items():
         against = f"ten times the pixels: {duration(large[step])}"

@@ -22,6 +22,7 @@ def indexer(
     scheduler: str | None = None,
 ) -> tuple[Callable[[], float], Project]:
     """A call that indexes `source` afresh, and returns what `index` reports as its seconds."""
+    keep_freed_memory()  # As the command and the window do.
     project = Project(scratch(), create=True, device="cpu")
     project.device.chosen = device
     project.configure(features)

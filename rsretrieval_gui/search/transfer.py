@@ -93,12 +93,12 @@ def difference(crossing: Crossing) -> Bridge:
     """CM-CBIR: add to the query the target's composite less the source's, for the query's class.
 
     That carries over all of the query's departure from its class, though some of it is peculiar to
-    the query's sensor. Under the cosine, which is our metric and not the paper's, half is carried.
+    the query's sensor. Under the cosine, which is our metric and not the paper's, a third is.
     """
     name = query_class(crossing)
     source, target = (side.patches()[name].composite for side in (crossing.source, crossing.target))
     inside = within(crossing.target.centring, crossing.metric).target
-    carried = 0.5 if crossing.metric == "cosine" else 1.0
+    carried = 1 / 3 if crossing.metric == "cosine" else 1.0
     return Bridge(f"difference ({name})", lambda v: inside(target + carried * (v - source)), inside)
 
 

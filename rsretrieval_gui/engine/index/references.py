@@ -6,6 +6,7 @@ Any other takes its sensor's scenes together, less those that are all one thing,
 
 import math
 from collections.abc import Collection
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -28,12 +29,26 @@ VARIETY_WINDOWS = 16, 64
 MOST_SCENES = 256
 
 
+class _Sampling(NamedTuple):
+    side: int
+    """Of the windows, in cells."""
+    size: int
+    """How many."""
+
+    @classmethod
+    def suiting(cls, side: float | None, cell: int) -> Self:
+        """A wide example has few places to find, so a half or a quarter of the sample will do."""
+        largest = LARGEST_WINDOW / cell
+        halvings = int(np.clip(2 * math.log2((side or largest) / largest), 0, 2))
+        return cls(max(1, round(min(side or largest, largest))), SAMPLE_SIZE >> halvings)
+
+
 def reference_for(
     index: Index,
     modality: str,
     scale: Scale | None = None,
     *,
-    side: float = math.inf,
+    side: float | None = None,
     home: FeatureMap | None = None,
     among: Collection[str] = (),
 ) -> Reference:
@@ -49,13 +64,13 @@ def reference_for(
             one for one in levels if one.shards.stored and one.scale.matches(scale or one.scale)
         ]
 
-    side = max(1, round(min(side, LARGEST_WINDOW / index.extractor.cell)))
+    sampling = _Sampling.suiting(side, index.extractor.cell)
     for own in usable([home] if home else []):
         if _stands_alone(index, own):
-            return _reference(index, modality, [own], side)
+            return _reference(index, modality, [own], sampling)
     every = usable(list(index.maps.values()))
     kept = [one for one in every if one.scene.name in among] or every
-    return _reference(index, modality, kept, side)
+    return _reference(index, modality, kept, sampling)
 
 
 def standardised(index: Index, kinds: Collection[str]) -> bool:
@@ -80,10 +95,12 @@ def _stands_alone(index: Index, one: FeatureMap) -> bool:
     return index.derived[key]
 
 
-def _reference(index: Index, modality: str, maps: list[FeatureMap], side: int) -> Reference:
-    key = modality, side, tuple((one, one.shards.stored) for one in maps)
+def _reference(
+    index: Index, modality: str, maps: list[FeatureMap], sampling: _Sampling
+) -> Reference:
+    key = modality, sampling, tuple((one, one.shards.stored) for one in maps)
     if key not in index.derived:
-        vectors = _mixed(_varied(maps), side) if maps else index.no_vectors
+        vectors = _mixed(_varied(maps), sampling) if maps else index.no_vectors
         kinds = {one.scene.kind for one in maps}
         index.derived[key] = Reference.of(modality, vectors, standardised(index, kinds))
     return index.derived[key]
@@ -106,11 +123,12 @@ def _variety(one: FeatureMap) -> float:
     return variety(vectors) if len(vectors) >= fewest else math.inf
 
 
-def _mixed(maps: list[FeatureMap], side: int) -> Floats:
+def _mixed(maps: list[FeatureMap], sampling: _Sampling) -> Floats:
     """Each scene gives by its size, up to what it could fill the sample with alone."""
+    side, count = sampling
     if len(maps) == 1:
-        return maps[0].sample(side, SAMPLE_SIZE)
-    sizes = [min(SAMPLE_SIZE, one.count(one.windows((side, side)))) for one in maps]
-    counts = [math.ceil(size * SAMPLE_SIZE / sum(sizes)) for size in sizes]
+        return maps[0].sample(side, count)
+    sizes = [min(count, one.count(one.windows((side, side)))) for one in maps]
+    counts = [math.ceil(size * count / sum(sizes)) for size in sizes]
     vectors = np.vstack([one.sample(side, n) for one, n in zip(maps, counts, strict=True)])
-    return vectors[sample_rows(len(vectors))]
+    return vectors[sample_rows(len(vectors), count)]

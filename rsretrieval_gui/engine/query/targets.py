@@ -129,7 +129,8 @@ class _Asked:
     def _reference(self, modality: str, scale: Scale) -> Reference:
         """At `scale`, if the modality is indexed there."""
         index, basis = self.snapshot.index, self.query.basis
-        side, home = math.sqrt(math.prod(self.size)), index.map_of(self.examples[0].scene)
+        side = None if self.scale.chip else math.sqrt(math.prod(self.size))
+        home = index.map_of(self.examples[0].scene)
         for at in (scale, None):
             found = reference_for(
                 index, modality, at, side=side, home=home, among=basis.scenes if basis else ()
