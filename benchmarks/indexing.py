@@ -11,6 +11,7 @@ from benchmarks.timing import Row, compare, duration, seconds, summary
 from rsretrieval_gui.core.steps import run
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.features.device import Device, choose_device
+from rsretrieval_gui.features.heap import keep_freed_memory
 
 ROUNDS = 3
 
