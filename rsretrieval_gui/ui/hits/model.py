@@ -46,7 +46,8 @@ class Hits(QAbstractListModel):
         self._session, self._quiet = session, False
         self._touched = False
         """Whether the selection is the analyst's own, and not the first hit by default."""
-        self._example: Query | None = None
+        self._ranked: Query | None = None
+        """The query whose results the rows were last taken from."""
         self._marked = session.work.query
         self._awaited: set[Tile] = set()
         """Tiles whose marks were undone while they were out of the grid."""
@@ -74,9 +75,13 @@ class Hits(QAbstractListModel):
             f"Score {hit.score:z.2f}",
             hit.transfer and f"Transfer: {hit.transfer}",
             hit.also and f"Also in {', '.join(tile.scene for tile in hit.also)}",
-            self._session.work.note_on(hit.tile),
+            self._session.work.note_on(self.noted_view(hit)),
         )
         return "\n".join(str(line) for line in lines if line)
+
+    def noted_view(self, hit: Hit) -> Tile:
+        """The view of its place that carries a note, or else the one that leads."""
+        return next(filter(self._session.work.note_on, views_of(hit)), hit.tile)
 
     @property
     def current(self) -> Hit | None:
@@ -109,7 +114,7 @@ class Hits(QAbstractListModel):
     def refine(self) -> None:
         """Put all the rows in the order of the newest ranking."""
         chosen = {hit.tile} if self._touched and (hit := self.current) else set()
-        self._example = None
+        self._ranked = None
         self._follow()
         for row in self._rows_of(chosen):
             self.pick(row)
@@ -121,7 +126,7 @@ class Hits(QAbstractListModel):
         """Go back to the hits whose marks were undone, so that the next key corrects them."""
         old, new = self._marked, self._session.work.query
         self._marked = new
-        if _unmarked(old) == _unmarked(new):
+        if _same_search(old, new):
             tiles = (set(old.relevant) ^ set(new.relevant)) | (set(old.wrong) ^ set(new.wrong))
             rows = self._rows_of(tiles)
             if tiles:
@@ -132,16 +137,15 @@ class Hits(QAbstractListModel):
 
     def _follow(self) -> None:
         results, kept = self._session.results, []
-        example = results and _unmarked(results.query)
         coming = list((results.questions if self.asking else results.hits) if results else ())
-        if results and example == self._example:
+        if results and self._ranked and _same_search(self._ranked, results.query):
             reached = [self.hovered, *(index.row() for index in self.selection.selectedIndexes())]
             marked = [n for n, hit in enumerate(self.rows) if results.query.mark_of(hit.tile)]
             touched = marked or (self._touched and self.selection.hasSelection())
             fresh = {hit.tile: hit for hit in coming}
             kept = [fresh.get(h.tile, h) for h in self.rows[: max(reached + marked) + 1] if touched]
             coming = _clear_of(kept, coming)
-        self._example = example or None
+        self._ranked = results.query if results else None
         if kept:
             self._replace_tail(kept, coming)
         else:
@@ -181,14 +185,21 @@ class Hits(QAbstractListModel):
             self.visit()
 
 
-def _unmarked(query: Query) -> Query:
-    return replace(query, relevant=(), wrong=())
+def views_of(hit: Hit) -> tuple[Tile, ...]:
+    """Its place in each searched scene that shows it, the leading one first."""
+    return hit.tile, *hit.also
+
+
+def _same_search(old: Query, new: Query) -> bool:
+    """Whether they differ at most in their marks and threshold, or in that one has been saved."""
+    return replace(old, relevant=new.relevant, wrong=new.wrong).asks_as(new)
 
 
 def _clear_of(kept: list[Hit], coming: list[Hit]) -> list[Hit]:
-    """Those of `coming` that overlap none of `kept`. There may be thousands of each."""
-    scenes = np.unique([hit.tile.scene for hit in coming + kept], return_inverse=True)[1]
-    starts, sizes = np.hsplit(np.array([hit.tile.box for hit in coming + kept]).reshape(-1, 4), 2)
+    """Those of `coming` that overlap no view of `kept`. There may be thousands of each."""
+    tiles = [hit.tile for hit in coming] + [view for hit in kept for view in views_of(hit)]
+    scenes = np.unique([tile.scene for tile in tiles], return_inverse=True)[1]
+    starts, sizes = np.hsplit(np.array([tile.box for tile in tiles]).reshape(-1, 4), 2)
     # With the scenes laid side by side, one tree serves them all.
     starts[:, 0] += scenes * 2 * (np.abs(starts) + sizes).max(initial=0)
     boxes = shapely.box(*starts.T, *(starts + sizes - 0.5).T)  # Touching is not overlapping.

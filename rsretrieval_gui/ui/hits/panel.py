@@ -114,9 +114,9 @@ class HitsPanel(QWidget):
 
     def _annotate(self) -> None:
         if hit := self._hits.current:
-            old = self._session.work.note_on(hit.tile)
+            old = self._session.work.note_on(tile := self._hits.noted_view(hit))
             if (text := ask_text(self, "Note", "A note on this hit", old)) is not None:
-                self._session.edit("Write a note", self._session.work.with_note(hit.tile, text))
+                self._session.edit("Write a note", self._session.work.with_note(tile, text))
 
     def _follow_jobs(self, purpose: str) -> None:
         if purpose in MAPPING and not self._session.jobs.is_running("search"):

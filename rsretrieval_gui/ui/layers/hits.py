@@ -9,7 +9,7 @@ from rsretrieval_gui.core.shapes import Box, Tile
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.ui import theme
 from rsretrieval_gui.ui.graphics import SHADE, WHITE, tag
-from rsretrieval_gui.ui.hits.model import Hits
+from rsretrieval_gui.ui.hits.model import Hits, views_of
 from rsretrieval_gui.ui.layers.frame import MOST_LABELS, Frame
 from rsretrieval_gui.ui.layers.layer import Layer, Observed
 from rsretrieval_gui.ui.session import Session
@@ -23,13 +23,14 @@ def fade(rank: int) -> float:
 
 
 def hits_in_view(hits: Hits, scene: Scene, seen: QRectF) -> list[tuple[int, Tile]]:
-    """The best of them, each with its rank."""
+    """The best of them as this scene shows them, each with its rank."""
     left, top, right, bottom = seen.left(), seen.top(), seen.right(), seen.bottom()
     found = (
-        (rank, hit.tile)
+        (rank, view)
         for rank, hit in enumerate(hits.rows, 1)
-        if hit.tile.scene == scene.name
-        and left - (box := hit.tile.box).width < box.col < right
+        for view in views_of(hit)
+        if view.scene == scene.name
+        and left - (box := view.box).width < box.col < right
         and top - box.height < box.row < bottom
     )
     return list(islice(found, MOST_LABELS))
@@ -46,9 +47,18 @@ class HitLayer(Layer):
     def paint(self, frame: Frame) -> None:
         if not self.selected_only:
             for rank, tile in reversed(hits_in_view(self._hits, frame.scene, frame.seen)):
-                _paint_hit(frame, tile.box, rank, self._session.work.query.mark_of(tile))
-        if (hit := self._hits.current) and hit.tile.scene == frame.scene.name:
-            frame.outline(hit.tile.box.padded(2).corners, WHITE, width=3)
+                _paint_hit(
+                    frame, tile.box, rank, self._mark_on(tile, self._hits.rows[rank - 1].tile)
+                )
+        for view in views_of(hit) if (hit := self._hits.current) else ():
+            if view.scene == frame.scene.name:
+                frame.outline(view.box.padded(2).corners, WHITE, width=3)
+
+    def _mark_on(self, view: Tile, leading: Tile) -> Mark | None:
+        """A mark is of a place on a date, so a view from another day does not show it."""
+        mark, scenes = self._session.work.query.mark_of(leading), self._session.scenes
+        known = mark and leading.scene in scenes
+        return mark if known and scenes.same_day(view.scene, leading.scene) else None
 
 
 def _paint_hit(frame: Frame, box: Box, rank: int, mark: Mark | None) -> None:
