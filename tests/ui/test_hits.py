@@ -3,7 +3,7 @@ from itertools import product
 import numpy as np
 import pytest
 from PySide6.QtCore import QRectF, Qt
-from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit
+from PySide6.QtWidgets import QCheckBox, QComboBox, QLabel, QLineEdit
 from ui.analyst import OPTICAL, SAR
 
 from rsretrieval_gui.core.shapes import Box
@@ -239,6 +239,7 @@ def test_the_cm_cbir_preset_indexes_with_gabor_and_uses_the_difference(trainer, 
     assert trainer.session.project.manifest.features == "gabor"
     transfers = {target.scorer.bridge.name for target in trainer.session.results.targets.values()}
     assert transfers == {"", "difference (suburb)"}
+    assert any("gabor features" in said.text() for said in trainer.window.findChildren(QLabel))
 
     trainer.press("M")
     trainer.choose(trainer.window.results.heatmaps.kind, "FWM")

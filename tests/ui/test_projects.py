@@ -206,6 +206,19 @@ def test_nothing_of_one_project_shows_in_the_next(searcher, project, tmp_path):
     assert layers.heat.overlays and layers.sites.outlines
 
 
+def test_a_scene_is_given_a_date_which_the_list_shows(analyst):
+    def date(dialog):
+        fields = dialog.findChildren(QLineEdit)
+        analyst.type(next(field for field in fields if field.placeholderText()), "2020-11-05")
+
+    scenes = analyst.window.scenes.view
+    analyst.click_row(scenes, 0)
+    analyst.answers.append(date)
+    analyst.click("Bands, modality and date")
+    analyst.wait()
+    assert scenes.model().index(0, 0).data().endswith(", 2020-11-05")
+
+
 def test_a_scene_is_given_another_modality_and_removed(searcher):
     def rename(dialog):
         searcher.type(dialog.findChild(QComboBox).lineEdit(), "x-band")

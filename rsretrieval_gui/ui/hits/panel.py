@@ -7,6 +7,7 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QWidget
 
 from rsretrieval_gui.engine.query.results import Results
+from rsretrieval_gui.features.extractor import DEFAULT_EXTRACTOR
 from rsretrieval_gui.ui.dialogs import ask_text
 from rsretrieval_gui.ui.hits.grid import HitGrid
 from rsretrieval_gui.ui.hits.heatmaps import Heatmaps
@@ -175,4 +176,12 @@ class HitsPanel(QWidget):
         if not (query.relevant or query.wrong):
             marks = "Mark hits: R relevant, W wrong"
         codes = [f"{name} codes"] if (name := results.query.method.codes) else []
-        self._detail.setText("\n".join([marks, ", ".join([*codes, *transfers])]).strip())
+        method = ", ".join([*self._unusual_features(results), *codes, *transfers])
+        self._detail.setText(f"{marks}\n{method}".strip())
+
+    def _unusual_features(self, results: Results) -> list[str]:
+        """They are named unless both the search and the project have the default ones."""
+        assert self._session.project
+        own, basis = self._session.project.manifest.features, results.query.basis
+        used = basis.features if basis else own
+        return [] if used == own == DEFAULT_EXTRACTOR else [f"{used} features"]

@@ -57,7 +57,8 @@ class ScenesPanel(ListPanel):
         state = problem or (f"{share:.0%} indexed" if share < 1 else _size(scene))
         icon = "alert-outline" if problem else ICONS[scene.kind]
         tip = "\n".join(filter(None, [_facts(scene), problem]))
-        text = f"{scene.name}\n{scene.modality}, {state}"
+        facts = filter(None, [scene.modality, state, (scene.date or "")[:10]])
+        text = f"{scene.name}\n{', '.join(facts)}"
         return Entry(scene.name, text, icon, tip)
 
     def _allow(self) -> None:
