@@ -14,17 +14,19 @@ class Surface(NamedTuple):
     """The source pixels that `values` span evenly. It may reach a little past the scene's edge."""
     values: Floats
     """(rows, cols), NaN where there is no data."""
-    overruled: Bools | None = None
-    """In another sensor's score layer: where the example's own sensor has seen the ground.
+    excluded: Bools | None = None
+    """In a score layer, the ground that is no part of a site, whatever it scores.
 
-    Sites are found there by that sensor's scores, and not by these.
+    It is marked wrong, or the layer is another modality's and the example's own has seen it.
     """
+    own_sensor: bool = True
+    """Whether a score layer is of the example's modality and resolution."""
 
     @property
     def counted(self) -> Floats:
-        """The values, with NaN also where they are overruled."""
+        """The values, with NaN also where they are excluded."""
         return (
-            self.values if self.overruled is None else np.where(self.overruled, np.nan, self.values)
+            self.values if self.excluded is None else np.where(self.excluded, np.nan, self.values)
         )
 
     @property

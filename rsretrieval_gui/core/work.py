@@ -92,8 +92,8 @@ class Work(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Those that the analyst has set, which take the place of measured ones."""
     check: Check | None = None
     """The last one made."""
-    frames: dict[str, str] = {}
-    """For a scene whose file was replaced: the content whose pixels its shapes are now in."""
+    moved_to: dict[str, str] = {}
+    """For a scene whose shapes have followed a new file: a fingerprint of that file."""
 
     def estimate(self, query: Query, scenes: Iterable[str], threshold: float) -> str:
         """The last check's words if it was of these very sites, and otherwise none."""
@@ -233,6 +233,7 @@ class Work(Struct, frozen=True, kw_only=True, omit_defaults=True):
             patches=tuple(patch for patch in self.patches if patch.patch.scene != name),
             notes={id: note for id, note in self.notes.items() if Tile.from_id(id).scene != name},
             offsets=tuple(o for o in self.offsets if name not in (o.first, o.second)),
+            moved_to={scene: file for scene, file in self.moved_to.items() if scene != name},
         )
 
     def with_basis(self, basis: Basis) -> Self:

@@ -8,7 +8,9 @@ from msgspec.structs import replace
 from rsretrieval_gui.core.arrays import Arrays
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.grid import Tiling
+from rsretrieval_gui.core.work import Work
 from rsretrieval_gui.engine.learning.model_check import check_model, trained_extractor
+from rsretrieval_gui.engine.query.trained_codes import TrainedCodes
 from rsretrieval_gui.engine.scenes import free_name
 from rsretrieval_gui.features.device import Device
 from rsretrieval_gui.features.extractor import EXTRACTORS, Extractor
@@ -47,6 +49,30 @@ class ModelStore:
         self._checked.discard(model.path)
         self.models = (*self._without(card.name), model)
         return model
+
+    def spare_searches(self, work: Work, new: ModelCard) -> Work:
+        """Keep the codes or features that `new` would take from saved searches, under another name.
+
+        Returns the work in which those searches use that name.
+        """
+        searches, kept = dict(work.searches), dict[str, str]()
+
+        def spared(old: SavedModel) -> str:
+            if old.card.name == new.name and not kept:
+                taken = [model.card.name for model in self.models]
+                kept[new.name] = free_name(f"{new.name}, earlier", taken)
+                self.save(replace(old.card, name=kept[new.name]), old.arrays())
+            return kept.get(old.card.name, old.card.name)
+
+        models = self.models
+        for name, query in work.searches.items():
+            method, basis = query.method, query.basis
+            if new.slot == "codes" and method.codes in (new.name, new.method):
+                for old in TrainedCodes.named(models, str(method.codes))[-1:]:
+                    searches[name] = replace(query, method=replace(method, codes=spared(old)))
+            elif new.slot == "features" and basis and (found := self._features(basis.features)):
+                searches[name] = replace(query, basis=replace(basis, features=spared(found)))
+        return work if searches == work.searches else replace(work, searches=searches)
 
     def adopt(self, path: Path, extractor: Extractor) -> ModelCard:
         """Under a name of its own. One for other features is kept until the project uses those."""

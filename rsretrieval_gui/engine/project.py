@@ -23,7 +23,7 @@ from rsretrieval_gui.engine.model_store import ModelStore
 from rsretrieval_gui.engine.query.refinement import refined_search
 from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.engine.query.snapshot import Snapshot
-from rsretrieval_gui.engine.replacement import only_gained_chips, work_on_its_ground
+from rsretrieval_gui.engine.replacement import grown_sheets, work_on_its_ground
 from rsretrieval_gui.engine.scenes import Status
 from rsretrieval_gui.engine.sensors import mappings
 from rsretrieval_gui.export.targets import require_free
@@ -301,7 +301,15 @@ class Project:
             for wanted in ("changed", "missing")
         )
         return Snapshot(
-            self.path, index, self.scenes, self.work, models, stale, absent, self.device.chosen
+            self.path,
+            index,
+            self.scenes,
+            self.manifest.batches,
+            self.work,
+            models,
+            stale,
+            absent,
+            self.device.chosen,
         )
 
     def search(self, query: Query) -> Results:
@@ -325,7 +333,9 @@ class Project:
         return self._models.models
 
     def save_model(self, card: ModelCard, arrays: Arrays) -> SavedModel:
-        """Takes the place of a model of the same name."""
+        """Takes the place of a model of the same name, except in saved searches that use that."""
+        if (work := self._models.spare_searches(old := self.work, card)) is not old:
+            self.work = work
         model = self._models.save(card, arrays)
         self._indexes = {key: one for key, one in self._indexes.items() if key[0] != card.name}
         return model
@@ -393,7 +403,10 @@ class Project:
                 if work is not before:
                     self.work = work
                 notes += said
-        self._save(scenes=every)
+        batches = self.manifest.batches
+        latest = max(batches.values(), default=0) + 1
+        numbers = {s.name: batches.get(s.name, 0) if s.name in known else latest for s in every}
+        self._save(scenes=every, batches=numbers)
         return notes
 
     def _prune(self) -> None:
@@ -422,11 +435,8 @@ class Project:
             except RetrievalError as error:
                 report.problems[scene.name] = str(error)
             yield Progress("Checking the index", done, len(every))
-        earlier = {}
-        for old, new in renewed.items():
-            if new is not old and only_gained_chips(old, new):
-                renewed[old] = replace(new, scaling=old.scaling)
-                earlier[old.name] = self.current_index[old.name]
+        renewed |= (grown := grown_sheets(renewed))
+        earlier = {old.name: self.current_index.map_of(old) for old in grown}
         with self._lock:
             report.notes += self._save_scenes(renewed.get(s, s) for s in self.manifest.scenes)
         for name in earlier.keys() & self.scenes.keys():

@@ -1,6 +1,6 @@
 """What carries over when a scene's files are replaced: the analyst's shapes, and features."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from msgspec.structs import replace
@@ -25,10 +25,18 @@ def work_on_its_ground(work: Work, index: Index, old: Scene, new: Scene) -> tupl
     A shape that `new` no longer covers keeps its place beyond the edge, and is in use again if the
     scene grows back. Where only the georeferencing was corrected, shapes stay on their pixels.
     """
-    frame = f"{new.stamp.content}-{new.width}x{new.height}"
-    if not (count := len(set(_shapes(work, old.name)))) or work.frames.get(old.name) == frame:
+    file = f"{new.stamp.content}-{new.width}x{new.height}"
+    if old.chips or work.moved_to.get(old.name) == file:
         return work, []  # Perhaps they were moved by a run that ended before it saved the scene.
-    if old.chips or (old.box == new.box and _same_frame(index, old, new)):
+    if old.name in work.moved_to and (old.stamp.content, old.box) != (new.stamp.content, new.box):
+        others = {name: known for name, known in work.moved_to.items() if name != old.name}
+        work = replace(work, moved_to=others)
+    count = len(set(_shapes(work, old.name)))
+    if not (count or work.offsets):
+        return work, []
+    if old.box == new.box and _same_frame(index, old, new):
+        return _without_offsets(work, old.name) if old.georef != new.georef else (work, [])
+    if not count:
         return work, []
     shapes = f"{counted(count, 'shape')} drawn or marked on {old.name}"
     if not (is_located(old) and is_located(new)):
@@ -41,14 +49,20 @@ def work_on_its_ground(work: Work, index: Index, old: Scene, new: Scene) -> tupl
     def moved(patch: Patch) -> Patch:
         return (patch.scene == old.name and reproject_patch(patch, old, new)) or patch
 
-    work = replace(work.with_shapes(moved), frames=work.frames | {old.name: frame})
+    work = replace(work.with_shapes(moved), moved_to=work.moved_to | {old.name: file})
     notes = [f"The {shapes} followed its new georeferencing."]
     if outside := sum(not p.box.intersection(new.box) for p in set(_shapes(work, old.name))):
         notes.append(f"Of those, {outside:,} now lie outside it. They are kept, but not used.")
     return work, [" ".join(notes)]
 
 
-def only_gained_chips(old: Scene, new: Scene) -> bool:
+def grown_sheets(renewed: Mapping[Scene, Scene]) -> dict[Scene, Scene]:
+    """Those that are folders which only gained chips, each under the scaling that it had."""
+    grown = ((old, new) for old, new in renewed.items() if _only_gained_chips(old, new))
+    return {old: replace(new, scaling=old.scaling) for old, new in grown}
+
+
+def _only_gained_chips(old: Scene, new: Scene) -> bool:
     """Whether `new` is the folder of chips `old` with more files, and no other change."""
     if not (old.chips and new.chips) or old.stamp.content == new.stamp.content:
         return False
@@ -62,6 +76,17 @@ def only_gained_chips(old: Scene, new: Scene) -> bool:
         if (now.content, now.sampled) == (old.stamp.content, old.stamp.sampled):
             return True
     return False
+
+
+def _without_offsets(work: Work, name: str) -> tuple[Work, list[str]]:
+    """An offset that the analyst has set made up for the error that has now been corrected."""
+    kept = tuple(offset for offset in work.offsets if name not in (offset.first, offset.second))
+    if kept == work.offsets:
+        return work, []
+    note = (
+        f"The offsets that you set for {name} are dropped, since its position has been corrected."
+    )
+    return replace(work, offsets=kept), [note]
 
 
 def _shapes(work: Work, name: str) -> Iterator[Patch]:

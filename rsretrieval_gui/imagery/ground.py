@@ -1,6 +1,8 @@
 """Which scenes cover the same ground, and where a shape on one lies on another."""
 
+import math
 from collections.abc import Iterable, Mapping
+from datetime import date
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -9,6 +11,7 @@ from numpy.typing import ArrayLike
 from rsretrieval_gui.core.arrays import Floats
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box, Patch
+from rsretrieval_gui.core.wording import listed
 from rsretrieval_gui.core.work import Offset, find_offset
 from rsretrieval_gui.imagery.georef import Georef
 from rsretrieval_gui.imagery.scene import Scene
@@ -35,7 +38,12 @@ class Ground(dict[str, Scene]):
         return self[name]
 
     def offset(self, first: str, second: str) -> Offset | None:
-        return find_offset(self._offsets, first, second)
+        """Between two scenes: as it was set or measured, or else by way of other scenes."""
+        if direct := find_offset(self._offsets, first, second):
+            return direct
+        if first == second or second not in (shifts := self._shifts.get(first, {})):
+            return None
+        return Offset(first, second, *(shifts[second] - shifts[first]).tolist())
 
     def neighbours(self, name: str) -> list[str]:
         """The other scenes that may overlap or touch this one: their bounding circles meet."""
@@ -43,13 +51,14 @@ class Ground(dict[str, Scene]):
             return []
         names, centres, radii = self._circles
         *centre, radius = _circle(self[name].georef, self[name].box)
-        near = np.linalg.norm(centres - centre, axis=1) <= 1.01 * (radii + radius)
+        slack = max((math.hypot(offset.east, offset.north) for offset in self._offsets), default=0)
+        near = np.linalg.norm(centres - centre, axis=1) <= 1.01 * (radii + radius) + 2 * slack
         return [other for other in names[near].tolist() if other != name]
 
-    def same_day(self, first: str, second: str) -> bool:
-        """Whether two scenes are known to show their ground as it was on one date."""
+    def days_apart(self, first: str, second: str) -> int:
+        """How far apart two scenes were taken. It is 0 unless both dates are known."""
         one, other = self[first].date, self[second].date
-        return first == second or bool(one and other and one[:10] == other[:10])
+        return abs(iso_date(one) - iso_date(other)).days if one and other else 0
 
     def reproject(self, points: ArrayLike, source: str, target: str) -> Floats:
         """(n, 2) pixel positions on one scene as positions on another; NaN where there are none."""
@@ -64,10 +73,28 @@ class Ground(dict[str, Scene]):
         """(n, 4) boxes with the same centres and ground size, upright on the other scene."""
         if source == target:
             return boxes
-        centres = self.reproject(boxes[:, :2] + boxes[:, 2:] / 2, source, target)
-        here, there = (self[name].georef.pixel_size or (1, 1) for name in (source, target))
-        sizes = boxes[:, 2:] * here / there
+        middles = boxes[:, :2] + boxes[:, 2:] / 2
+        points = np.vstack([middles, *(middles + axis * boxes[:, 2:] for axis in np.eye(2))])
+        centres, *ends = np.split(self.reproject(points, source, target), 3)
+        across, down = (end - centres for end in ends)
+        sizes = np.column_stack([np.hypot(*across.T), np.hypot(*down.T)])
+        turned = np.abs(across[:, 1]) > np.abs(across[:, 0])  # By nearer a quarter than not.
+        sizes[turned] = sizes[turned, ::-1]
         return np.hstack([centres - sizes / 2, sizes])
+
+    @cached_property
+    def _shifts(self) -> dict[str, dict[str, Floats]]:
+        """For each scene with an offset: the metres east and north of all that it is linked to."""
+        linked: dict[str, dict[str, Floats]] = {}
+        for offset in self._offsets:
+            one, other = (
+                linked.setdefault(n, {n: np.zeros(2)}) for n in (offset.first, offset.second)
+            )
+            if one is not other:
+                step = one[offset.first] - other[offset.second] + (offset.east, offset.north)
+                one |= {name: shift + step for name, shift in other.items()}
+                linked |= dict.fromkeys(other, one)
+        return linked
 
     @cached_property
     def _circles(self) -> tuple[np.ndarray, Floats, Floats]:
@@ -77,9 +104,15 @@ class Ground(dict[str, Scene]):
 
 
 def unknown_scene(name: str, known: Iterable[str]) -> RetrievalError:
-    names = list(known)
-    listed = ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")
-    return RetrievalError(f"The project has no scene '{name}'. Its scenes: {listed or 'none yet'}.")
+    names = listed(known) or "none yet"
+    return RetrievalError(f"The project has no scene '{name}'. Its scenes: {names}.")
+
+
+def iso_date(text: str) -> date:
+    try:
+        return date.fromisoformat(text[:10])
+    except ValueError:
+        raise RetrievalError(f"'{text}' is not a date: write it as 2023-05-13.") from None
 
 
 def is_located(scene: Scene) -> bool:

@@ -34,6 +34,7 @@ class Bridge(NamedTuple):
     """A projection of the example's side and one of the searched side, into one space."""
 
     name: str
+    """Of the transfer. It is empty within one modality."""
     source: Projection
     target: Projection
     exact_query: bool = False
@@ -46,6 +47,8 @@ class Bridge(NamedTuple):
     """Whether its scores differ in scale from those of a search within a modality."""
     first_stage: Callable[[Floats, Floats], Ints] | None = None
     """For a search in two stages: from the query and some vectors, the coarse distance of each."""
+    caveat: str = ""
+    """What the analyst should know of hits that were found by it."""
 
 
 TRANSFERS = Slot[Callable[[Crossing], Bridge]]("transfers")
@@ -76,7 +79,8 @@ def within(centring: Centring, metric: Metric) -> Bridge:
 
 def none(crossing: Crossing) -> Bridge:
     """The control: the query is taken as if it came from the target's sensor."""
-    return within(crossing.target.centring, crossing.metric)._replace(name="none")
+    caveat = f"No transfer was used, so likeness to {crossing.target.modality} tiles means little."
+    return within(crossing.target.centring, crossing.metric)._replace(name="none", caveat=caveat)
 
 
 def learned(crossing: Crossing) -> Bridge:

@@ -52,6 +52,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     features: str = DEFAULT_EXTRACTOR
     tiling: Tiling = Tiling()
     scenes: tuple[Scene, ...] = ()
+    batches: dict[str, int] = {}
+    """For each scene, the number of the addition that brought it. Those from format 1 have 0."""
 
 
 class PaneView(NamedTuple):

@@ -202,7 +202,7 @@ class Session(QObject):
 
     def _restore(self, work: Work) -> None:
         """For undo and redo. Edits from before a scene was replaced are in its old pixels."""
-        if work.frames == self.work.frames:
+        if work.moved_to == self.work.moved_to:
             self._apply(work)
         else:
             self.tell("That can't be undone, since a scene's file has been replaced.")

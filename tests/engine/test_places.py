@@ -166,7 +166,7 @@ def test_work_follows_a_scene_that_is_clipped_and_resampled_and_put_back(worked_
     assert project.search(query).hits[0].tile == query.relevant[0]
     write_scene("s", ground_with(*THINGS))
     run(project.index())
-    assert replace(project.work, frames={}) == before
+    assert replace(project.work, moved_to={}) == before
 
 
 def test_work_moves_once_if_indexing_ended_before_the_scene_was_saved(worked_on, write_scene):

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from rsretrieval_gui.core.arrays import Floats
-from rsretrieval_gui.core.grid import WindowGrid
+from rsretrieval_gui.core.errors import RetrievalError
+from rsretrieval_gui.core.grid import WindowGrid, centres
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.core.surface import Surface
@@ -23,14 +24,15 @@ LAYER_CELLS = 8_000_000
 def score_layers(results: Results) -> Steps[list[Surface]]:
     """One for each searched scene. At the centre of a hit, it holds that hit's score."""
     layers = []
-    for name, (one, hits, scorer, own_sensor, _) in results.targets.items():
-        layer = yield from sweep(one, hits[2:], scorer, results.limits)
-        _write_in(layer, [hit for hit in results.hits if hit.tile.scene == name])
-        if not own_sensor:
-            overruled = np.isfinite(layer.values)
-            overruled[overruled.copy()] = results.limits.overruled(name, layer.centres(overruled))
-            layer = layer._replace(overruled=overruled)
-        layers.append(layer)
+    for name, target in results.targets.items():
+        layer = yield from sweep(target.map, target.windows[2:], target.scorer, results.limits)
+        if not target.stored <= target.map.shards.stored:
+            raise RetrievalError(f"The index of {name} has changed since the search. Search again.")
+        _write_in(layer, [hit for hit in results.hits if hit.tile.scene == name and not hit.mark])
+        known, excluded = np.isfinite(layer.values), np.zeros(layer.values.shape, bool)
+        if results.limits.wrong.get(name) or results.limits.preferred.get(name):
+            excluded[known] = results.limits.left_out_of_sites(name, layer.centres(known))
+        layers.append(layer._replace(excluded=excluded, own_sensor=target.own_sensor))
     return layers
 
 
@@ -55,7 +57,8 @@ def sweep(
     for numbers in chunks(windows.size, math.prod(size) // unit**2):
         yield Progress(f"Scoring {one.scene.name}", numbers[0], windows.size)
         if limits:
-            numbers = numbers[limits.in_area(one, windows.windows(numbers))]
+            points = one.grid.to_pixels(centres(windows.windows(numbers)))
+            numbers = numbers[limits.in_area(one.scene.name, points)]
         vectors, shares = one.pool(windows.windows(numbers))
         values[numbers] = np.where(shares > MOSTLY, measure(vectors), np.nan)
     ends = np.array([(cols[0], rows[0]), (cols[-1] + step, rows[-1] + step)]) + margins
@@ -66,9 +69,7 @@ def sweep(
 
 def one_view_each(layers: Sequence[Surface], ground: Ground) -> list[Surface]:
     """The layers with each place left in just one: of those that count there, the highest."""
-    counted = {
-        layer.scene: layer._replace(values=layer.counted, overruled=None) for layer in layers
-    }
+    counted = {layer.scene: layer._replace(values=layer.counted, excluded=None) for layer in layers}
     order, kept = list(counted), []
     for name, layer in counted.items():
         values = layer.values.copy()

@@ -160,11 +160,11 @@ def _joined(parts: list[Site], layers: Mapping[str, Surface], ground: Ground) ->
     if len(parts) == 1:
         return parts[0]
     sizes = [part.pixels * np.prod(ground[part.scene].georef.pixel_size or 1) for part in parts]
-    merits = [
-        (layers[part.scene].overruled is None, size, part.best)
+    ranks = [
+        (layers[part.scene].own_sensor, size, part.best)
         for part, size in zip(parts, sizes, strict=True)
     ]
-    lead = parts[merits.index(max(merits))].scene
+    lead = parts[ranks.index(max(ranks))].scene
     seam = SEAM * layers[lead].step.min()
     shapes = [_reprojected([part.polygon], ground, part.scene, lead)[0] for part in parts]
     whole = _widened([shapely.union_all(_widened(shapes, seam))], -seam)[0]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -85,6 +86,12 @@ class FeatureMap:
     def levels(self) -> list["FeatureMap"]:
         """This one, and those that have been asked for."""
         return [self, *self._levels.values()]
+
+    def stored_scales(self) -> Iterator[Scale]:
+        """Those of the coarser levels that have been begun."""
+        for folder in sorted(self.shards.folder.glob("*m")):
+            with suppress(ValueError):
+                yield Scale(float(folder.name.removesuffix("m")))
 
     @cached_property
     def overviews(self) -> overviews.Overviews | None:

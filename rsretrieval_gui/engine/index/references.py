@@ -1,12 +1,15 @@
 """Choosing the ground that an example is scored against, so that its scores hold still.
 
-An example on a large and varied scene takes that scene alone, and then no other scene has a say.
-Any other takes its sensor's scenes together, less those that are all one thing, such as open sea.
+An example on a large and varied scene takes that scene alone. One on a smaller scene takes its
+sensor's scenes as they were when that scene was added. Either way, scenes that come later have no
+say. Scenes that are all one thing, such as open sea, are left out.
 """
 
 import math
 from collections.abc import Collection
+from itertools import accumulate
 from typing import NamedTuple, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -18,15 +21,18 @@ from rsretrieval_gui.search.reference import SAMPLE_SIZE, Reference, sample_rows
 
 LARGEST_WINDOW = 192
 """In pixels. A larger example is scored against windows of this size, of which there are more."""
-OWN_WINDOWS = 200
-"""A scene with fewer windows of that size is too small to stand for its sensor."""
-LEAST_VARIETY = 0.02
-"""A scene with less `variety` than this is too monotonous to."""
+ENOUGH_FOR_ONE, ENOUGH_FOR_SEVERAL = 200, 32
+"""How many windows of that size a scene needs to serve alone, and some scenes to serve together."""
+LEAST_VARIETY = 0.03
+"""Scenes that all have less `variety` than this are too monotonous to serve, if others could."""
 LEAST_SHARE_OF_VARIETY = 0.15
-"""Of the most varied scene's. A scene with less is left out of a reference of several."""
-VARIETY_WINDOWS = 16, 64
-"""The fewest windows from which a scene's variety can be told, and the most that are read."""
+"""A scene with less than this share of the most varied one's variety is left out of a sample."""
+VARIETY_WINDOW, VARIETY_WINDOWS = 96, range(4, 64)
+"""In pixels; and the fewest windows from which variety can be told, and the most that are read."""
 MOST_SCENES = 256
+
+_varieties = WeakKeyDictionary[FeatureMap, tuple[object, float]]()
+"""Each with the shards that its map had when it was measured."""
 
 
 class _Sampling(NamedTuple):
@@ -51,11 +57,12 @@ def reference_for(
     side: float | None = None,
     home: FeatureMap | None = None,
     among: Collection[str] = (),
+    preferred: Collection[str] = (),
 ) -> Reference:
     """For windows of `side` cells in one modality, at `scale` or else at each scene's own.
 
-    `home` is the map that the example is drawn on. `among` names the scenes that may take part: a
-    saved search keeps to those that it was saved with, unless none of them is of this sensor.
+    `home` is the map that the example is drawn on. Only the scenes in `among` take part, unless
+    none of them is of this sensor; and of those only the `preferred`, if they are ground enough.
     """
 
     def usable(maps: list[FeatureMap]) -> list[FeatureMap]:
@@ -65,12 +72,14 @@ def reference_for(
         ]
 
     sampling = _Sampling.suiting(side, index.extractor.cell)
-    for own in usable([home] if home else []):
-        if _stands_alone(index, own):
-            return _reference(index, modality, [own], sampling)
-    every = usable(list(index.maps.values()))
-    kept = [one for one in every if one.scene.name in among] or every
-    return _reference(index, modality, kept, sampling)
+    if _serve(own := usable([home] if home else []), ENOUGH_FOR_ONE):
+        return _reference(index, modality, own, sampling)
+    maps = usable(list(index.maps.values()))
+    maps = _named(maps, among) or maps
+    fewer = _named(maps, preferred)
+    return _reference(
+        index, modality, fewer if _serve(fewer, ENOUGH_FOR_SEVERAL) else maps, sampling
+    )
 
 
 def standardised(index: Index, kinds: Collection[str]) -> bool:
@@ -82,17 +91,20 @@ def standardised(index: Index, kinds: Collection[str]) -> bool:
     return index.extractor.standardise or "sar" in kinds
 
 
-def variety(vectors: Floats) -> float:
-    """The variance of (n, channels) vectors, as a share of the square of their mean."""
-    return float(vectors.var(0).sum() / max(np.square(vectors.mean(0)).sum(), 1e-12))
+def _named(maps: list[FeatureMap], names: Collection[str]) -> list[FeatureMap]:
+    names = set(names)
+    return [one for one in maps if one.scene.name in names]
 
 
-def _stands_alone(index: Index, one: FeatureMap) -> bool:
-    if (key := (one, one.shards.stored)) not in index.derived:
-        side = LARGEST_WINDOW / one.extractor.cell
-        windows = one.count(one.windows((side, side))) * one.scene.valid_fraction
-        index.derived[key] = windows >= OWN_WINDOWS and LEAST_VARIETY <= _variety(one) < math.inf
-    return index.derived[key]
+def _serve(maps: list[FeatureMap], windows: int) -> bool:
+    """Whether the maps have this many of the largest windows with data, and any of them variety."""
+    totals = accumulate(
+        one.count(one.windows((LARGEST_WINDOW / one.extractor.cell,) * 2))
+        * one.scene.valid_fraction
+        for one in maps
+    )
+    enough = any(total >= windows for total in totals)
+    return enough and any(LEAST_VARIETY <= _variety(one) < math.inf for one in maps)
 
 
 def _reference(
@@ -117,10 +129,17 @@ def _varied(maps: list[FeatureMap]) -> list[FeatureMap]:
 
 
 def _variety(one: FeatureMap) -> float:
-    """It is infinite for a scene that is too small to tell, so that such a scene is kept."""
-    fewest, most = VARIETY_WINDOWS
-    vectors = one.sample(LARGEST_WINDOW / one.extractor.cell, most)
-    return variety(vectors) if len(vectors) >= fewest else math.inf
+    """The variance of a scene's windows, as a share of the square of their mean.
+
+    It is infinite for a scene that is too small to tell, so that such a scene is kept.
+    """
+    if (known := _varieties.get(one)) is None or known[0] != one.shards.stored:
+        vectors = one.sample(VARIETY_WINDOW / one.extractor.cell, VARIETY_WINDOWS.stop)
+        variety = math.inf
+        if len(vectors) >= VARIETY_WINDOWS.start:
+            variety = float(vectors.var(0).sum() / max(np.square(vectors.mean(0)).sum(), 1e-12))
+        _varieties[one] = known = one.shards.stored, variety
+    return known[1]
 
 
 def _mixed(maps: list[FeatureMap], sampling: _Sampling) -> Floats:

@@ -13,7 +13,7 @@ from rsretrieval_gui.core.shapes import Box, Tile
 from rsretrieval_gui.engine.index.feature_map import EmptyPatchError
 from rsretrieval_gui.engine.query.candidates import Candidates
 from rsretrieval_gui.engine.query.results import Hit
-from rsretrieval_gui.engine.query.scope import boxes_by_scene, clipped
+from rsretrieval_gui.engine.query.scope import Limits, boxes_by_scene, clipped
 from rsretrieval_gui.engine.query.snapshot import Snapshot
 from rsretrieval_gui.engine.query.targets import Target
 from rsretrieval_gui.imagery.ground import Ground
@@ -84,12 +84,13 @@ def best_places(
 
 
 def confirmed_places(
-    snapshot: Snapshot, tiles: Sequence[Tile], targets: Mapping[str, Target]
+    snapshot: Snapshot, tiles: Sequence[Tile], targets: Mapping[str, Target], limits: Limits
 ) -> ScoredBoxes:
-    """The tiles marked relevant on searched scenes, best first. A place counts once."""
+    """The tiles marked relevant on searched ground, best first. A place counts once."""
     parts = []
     for tile in tiles:
-        if target := targets.get(tile.scene):
+        target = targets.get(tile.scene)
+        if target and limits.in_area(tile.scene, np.array([tile.box.centre]))[0]:
             with suppress(EmptyPatchError):
                 vector = snapshot.index[tile.scene].embed(tile.patch, target.map.scale)
                 name = np.array([tile.scene], object)

@@ -11,7 +11,7 @@ from rsretrieval_gui.core.query import Query
 from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.engine.index.build import IndexReport, build
 from rsretrieval_gui.engine.query.results import Results
-from rsretrieval_gui.engine.query.search import lacking, search
+from rsretrieval_gui.engine.query.search import maps_to_build, search
 from rsretrieval_gui.engine.query.snapshot import Snapshot
 
 _THREADS = ThreadpoolController()
@@ -28,7 +28,7 @@ def refined_search(take: Callable[[], Snapshot], query: Query, writable: bool) -
     yield Progress("Completing the index", 0, 0, interim=first)
     report = IndexReport()
     try:
-        yield from build(snapshot.index, lacking(snapshot, first.targets), None, report)
+        yield from build(snapshot.index, maps_to_build(snapshot, first.targets), None, report)
     except RetrievalError as error:
         return replace(first, notes=(*first.notes, str(error)))
     second = yield from _on_one_thread(search(take(), query))

@@ -49,7 +49,10 @@ class Hit(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """A value: it stays as it is whatever becomes of the project, and holds no handle on it."""
+    """It holds no handle on its project, and outlives it.
+
+    Heatmaps and score layers are made from the stored features that it names, while those last.
+    """
 
     query: Query
     hits: tuple[Hit, ...]

@@ -1,27 +1,25 @@
 """The scenes and the ground to which a search is limited."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from datetime import date, timedelta
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from rsretrieval_gui.core.arrays import Bools, Floats, Ints
-from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.grid import WindowGrid, centres, overlapping
 from rsretrieval_gui.core.query import Query, Scope
 from rsretrieval_gui.core.shapes import Box, Patch, Tile
+from rsretrieval_gui.core.wording import listed
 from rsretrieval_gui.engine.index.feature_map import FeatureMap
-from rsretrieval_gui.engine.query.notes import listed
 from rsretrieval_gui.engine.query.targets import Target
 from rsretrieval_gui.imagery import Scene
-from rsretrieval_gui.imagery.ground import Ground
+from rsretrieval_gui.imagery.ground import Ground, iso_date
 
 EDGE = 16
 """In pixels. Scenes of one frame are a little offset, and the sliver between is no new ground."""
-OUTDATED = timedelta(days=90)
-"""Another sensor's scene that is this much newer may show what the example's own has not seen."""
+SAME_SEASON = 90
+"""In days. Scenes that are further apart may each show what the other does not."""
 
 
 class Limits(NamedTuple):
@@ -30,10 +28,12 @@ class Limits(NamedTuple):
     ground: Ground
     areas: Mapping[str, Patch] = {}
     """A hit's centre must lie in its scene's area, if that has one."""
-    taken: Mapping[str, list[Box]] = {}
-    """No hit may touch the ground of an example or a mark."""
-    rivals: Mapping[str, list[FeatureMap]] = {}
-    """For another sensor's scene: the maps by the example's own that may cover the same ground."""
+    excluded: Mapping[str, list[Box]] = {}
+    """The ground of the examples and the marks, which no hit may touch."""
+    wrong: Mapping[str, list[Box]] = {}
+    """The part of that which is marked wrong, and is no part of a site either."""
+    preferred: Mapping[str, list[FeatureMap]] = {}
+    """For another modality's scene: maps of the example's own, which speak for what they see."""
 
     def narrowed(self, one: FeatureMap, windows: WindowGrid) -> WindowGrid:
         """Only the windows that touch the area's bounds."""
@@ -42,27 +42,33 @@ class Limits(NamedTuple):
 
     def allowed(self, one: FeatureMap, windows: Ints) -> Bools:
         points = one.grid.to_pixels(centres(windows))
-        free = self.in_area(one, windows) & ~self.overruled(one.scene.name, points)
-        for box in self.taken.get(one.scene.name, ()):
+        free = self.in_area(one.scene.name, points) & ~self._left_to_others(one.scene.name, points)
+        for box in self.excluded.get(one.scene.name, ()):
             free &= ~overlapping(windows, one.grid.window(box))
         return free
 
-    def in_area(self, one: FeatureMap, windows: Ints | Floats) -> Bools:
-        if not (area := self.areas.get(one.scene.name)):
-            return np.ones(len(windows), bool)
+    def in_area(self, name: str, points: Floats) -> Bools:
+        """Which of a scene's (n, 2) points lie in the area, if there is one."""
+        if not (area := self.areas.get(name)):
+            return np.ones(len(points), bool)
         import shapely
 
-        polygon = shapely.Polygon(one.grid.to_cells(np.array(area.outline)))
-        return shapely.contains_xy(polygon, centres(windows))
+        return shapely.contains_xy(shapely.Polygon(area.outline), points)
 
-    def overruled(self, name: str, points: Floats) -> Bools:
-        """Which of a scene's (n, 2) points the example's own sensor has seen, and so speaks for."""
+    def left_out_of_sites(self, name: str, points: Floats) -> Bools:
+        """Which of a scene's (n, 2) points are marked wrong, or left to the example's modality."""
+        out, dots = self._left_to_others(name, points), np.hstack([points, np.zeros_like(points)])
+        for box in self.wrong.get(name, ()):
+            out |= overlapping(dots, box.padded(1))
+        return out
+
+    def _left_to_others(self, name: str, points: Floats) -> Bools:
         seen = np.zeros(len(points), bool)
         size = np.array(self.ground[name].box[2:])
         margin = np.minimum(EDGE, size / 2)
-        for rival in self.rivals.get(name, ()):
+        for own in self.preferred.get(name, ()):
             inside = points[~seen].clip(margin, size - margin)
-            seen[~seen] = rival.sees(self.ground.reproject(inside, name, rival.scene.name))
+            seen[~seen] = own.sees(self.ground.reproject(inside, name, own.scene.name))
         return seen
 
 
@@ -81,8 +87,8 @@ def in_scope(ground: Ground, scope: Scope) -> tuple[list[str], dict[str, Patch],
                 f"The filter by date leaves out what has no known date: {listed(undated)}. "
                 "Give each scene its date, or clear that filter."
             )
-        first, last = _day(scope.since or "0001-01-01"), _day(scope.until or "9999-12-31")
-        scenes = [scene for scene in scenes if scene.date and first <= _day(scene.date) <= last]
+        first, last = iso_date(scope.since or "0001-01-01"), iso_date(scope.until or "9999-12-31")
+        scenes = [scene for scene in scenes if scene.date and first <= iso_date(scene.date) <= last]
     return [scene.name for scene in scenes], areas, notes
 
 
@@ -91,30 +97,41 @@ def limits_of(
 ) -> Limits:
     """A place that is an example, or is confirmed, on a searched scene is listed no second time.
 
-    On scenes that are searched without it, it is a hit like any other. A wrong mark holds only for
-    the day of its scene, since what is sought may be there on another.
+    On scenes that are searched without it, it is a hit like any other. A wrong mark does not hold
+    on a scene of another date, since what is sought may be there then.
     """
-    listed_already = [Tile(patch.scene, patch.box) for patch in query.patches] + [*query.relevant]
-    taken = defaultdict[str, list[Box]](list)
-    for tiles, any_day in ((listed_already, True), (query.wrong, False)):
-        for source, boxes in boxes_by_scene(tiles).items():
-            if source not in ground or (any_day and source not in targets):
-                continue
-            for name in targets.keys() & {source, *ground.neighbours(source)}:
-                if any_day or ground.same_day(source, name):
-                    placed = ground.reproject_boxes(boxes, source, name)
-                    taken[name] += filter(None, (clipped(box, ground[name]) for box in placed))
-    rivals = {
+    known = [Tile(patch.scene, patch.box) for patch in query.patches] + [*query.relevant]
+    known = [tile for tile in known if tile.scene in targets]
+    wrong = _placed(query.wrong, ground, targets, lambda *pair: not ground.days_apart(*pair))
+    excluded = _placed(known, ground, targets, lambda *_: True)
+    for name, boxes in wrong.items():
+        excluded.setdefault(name, []).extend(boxes)
+    own = {name for name, target in targets.items() if not target.scorer.bridge.name}
+    preferred = {
         name: [
             targets[other].map
             for other in ground.neighbours(name)
-            if other in targets and targets[other].own_sensor
-            if not _outdated(ground[other], ground[name])
+            if other in own and ground.days_apart(name, other) <= SAME_SEASON
         ]
-        for name, target in targets.items()
-        if not target.own_sensor
+        for name in targets.keys() - own
     }
-    return Limits(ground, areas, dict(taken), rivals)
+    return Limits(ground, areas, excluded, wrong, preferred)
+
+
+def _placed(
+    tiles: Iterable[Tile],
+    ground: Ground,
+    targets: Mapping[str, Target],
+    applies: Callable[[str, str], bool],
+) -> dict[str, list[Box]]:
+    """The tiles' ground on each searched scene, where `applies(own scene, that scene)`."""
+    found = defaultdict[str, list[Box]](list)
+    for source, boxes in boxes_by_scene(tile for tile in tiles if tile.scene in ground).items():
+        for name in targets.keys() & {source, *ground.neighbours(source)}:
+            if applies(source, name):
+                placed = ground.reproject_boxes(boxes, source, name)
+                found[name] += filter(None, (clipped(box, ground[name]) for box in placed))
+    return dict(found)
 
 
 def boxes_by_scene(tiles: Iterable[Tile]) -> dict[str, Floats]:
@@ -129,14 +146,3 @@ def clipped(box: Floats, scene: Scene) -> Box | None:
     if not np.isfinite(box).all():
         return None
     return Box(*np.rint(box).astype(int).tolist()).intersection(scene.box)
-
-
-def _outdated(scene: Scene, by: Scene) -> bool:
-    return bool(scene.date and by.date and _day(by.date) - _day(scene.date) > OUTDATED)
-
-
-def _day(text: str) -> date:
-    try:
-        return date.fromisoformat(text[:10])
-    except ValueError:
-        raise RetrievalError(f"'{text}' is not a date: write it as 2023-05-13.") from None

@@ -9,11 +9,11 @@ import numpy as np
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.query import DEFAULT_TOP, Query
 from rsretrieval_gui.core.steps import Steps
+from rsretrieval_gui.core.wording import listed
 from rsretrieval_gui.engine.index.feature_map import FeatureMap
 from rsretrieval_gui.engine.query.candidates import Candidates, gather
 from rsretrieval_gui.engine.query.examples import Example, examples_of
 from rsretrieval_gui.engine.query.hits import ScoredBoxes, best_places, confirmed_places, hits_at
-from rsretrieval_gui.engine.query.notes import listed
 from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.engine.query.scope import Limits, in_scope, limits_of
 from rsretrieval_gui.engine.query.snapshot import Snapshot
@@ -32,10 +32,8 @@ VERIFIED_BYTES = 512 << 20
 def search(snapshot: Snapshot, query: Query) -> Steps[Results]:
     """Rank whatever is stored so far."""
     started, index, ground = time.perf_counter(), snapshot.index, snapshot.ground
-    _ = TRANSFERS[query.method.transfer or "none"]  # A wrong name fails even if none is needed.
-    for name in {patch.scene for patch in query.patches}.intersection(snapshot.stale):
-        raise RetrievalError(STALE.format(name))
-    examples = examples_of(index, query)
+    _check(query, snapshot)
+    examples, unused = examples_of(index, query)
     names, areas, notes = in_scope(ground, query.scope)
     maps = [index[name] for name in names if name not in snapshot.stale]
     _verify({*maps, *(index[patch.scene] for patch in query.patches)})
@@ -43,21 +41,21 @@ def search(snapshot: Snapshot, query: Query) -> Steps[Results]:
     targets, unreached = _targets(snapshot, query, examples, maps)
     limits = limits_of(ground, query, targets, areas)
     places, questions = yield from _ranked(snapshot, targets, limits, query.top or DEFAULT_TOP)
-    confirmed = confirmed_places(snapshot, query.relevant, targets)
+    confirmed = confirmed_places(snapshot, query.relevant, targets, limits)
     hits = hits_at(confirmed, ground, targets, "relevant") + hits_at(places, ground, targets)
 
-    notes += _remarks(query, targets.values())
+    notes += *unused, *_remarks(query, targets.values())
     if query.image and len({scene.modality for scene in ground.values()}) > 1:
         notes.append(f"The image was taken to be {examples[-1].scene.modality}.")
     notes += map(STALE.format, snapshot.stale)
     if unfinished := [one.scene.name for one in maps if not one.shards.complete]:
         notes.append(f"Not fully indexed yet: {listed(unfinished)}.")
-    elif not maps:
+    elif not names:
         notes.append("No scene is left to search: widen the filter.")
-    elif not len(places.scores):
+    elif maps and not len(places.scores):
         notes.append(
             "Every tile of this size overlaps the example or a mark, or is mostly empty. "
-            "Try a smaller example."
+            + ("Try a larger area, or a smaller example." if areas else "Try a smaller example.")
         )
     return Results(
         query=query,
@@ -66,7 +64,7 @@ def search(snapshot: Snapshot, query: Query) -> Steps[Results]:
         suggested_threshold=_suggested(targets),
         notes=tuple(dict.fromkeys(unreached + notes)),
         unreached=tuple(unreached),
-        improvable=bool(lacking(snapshot, targets)),
+        improvable=bool(maps_to_build(snapshot, targets)),
         searched=sum(
             round(one.count(limits.narrowed(one, windows)) * one.shards.share_done)
             for one, windows, *_ in targets.values()
@@ -80,16 +78,26 @@ def search(snapshot: Snapshot, query: Query) -> Steps[Results]:
     )
 
 
-def lacking(snapshot: Snapshot, targets: Mapping[str, Target]) -> list[FeatureMap]:
+def maps_to_build(snapshot: Snapshot, targets: Mapping[str, Target]) -> list[FeatureMap]:
     """The maps that were found damaged, and the coarser levels that the search had to do without.
 
     A scene that is still being indexed is left to that, and one that can't be read is left out.
     """
     index = snapshot.index
     damaged = [level for one in index.maps.values() for level in one.levels if level.shards.damaged]
-    awaited = [t.awaited for t in targets.values() if t.awaited and t.map.shards.complete]
+    unbuilt = [
+        t.unbuilt_level for t in targets.values() if t.unbuilt_level and t.map.shards.complete
+    ]
     unreadable = {*snapshot.stale, *snapshot.absent}
-    return [one for one in dict.fromkeys(damaged + awaited) if one.scene.name not in unreadable]
+    return [one for one in dict.fromkeys(damaged + unbuilt) if one.scene.name not in unreadable]
+
+
+def _check(query: Query, snapshot: Snapshot) -> None:
+    """Refuse an example on a changed scene, and an unknown transfer even where none is needed."""
+    if query.method.transfer:
+        TRANSFERS[query.method.transfer]
+    if stale := [patch.scene for patch in query.patches if patch.scene in snapshot.stale]:
+        raise RetrievalError(STALE.format(stale[0]))
 
 
 def _verify(maps: set[FeatureMap]) -> None:
@@ -138,7 +146,7 @@ def _ranked(
 
 
 def _questions(targets: list[Target], candidates: Candidates) -> ScoredBoxes:
-    """Twice as many as are asked, since some overlap."""
+    """Tiles that are worth a mark: twice as many as are wanted, since some will overlap."""
     ranked = candidates.rows(np.argsort(-candidates.scores, kind="stable"))
     known = np.vstack(targets[0].scorer.evidence[:3])
     rows = most_telling(ranked.vectors, ranked.scores, known, 2 * QUESTIONS)
@@ -146,7 +154,7 @@ def _questions(targets: list[Target], candidates: Candidates) -> ScoredBoxes:
 
 
 def _suggested(targets: Mapping[str, Target]) -> float:
-    """From the scores of the reference, so that it holds as still as they do."""
+    """A threshold from the reference's scores, and so one that the searched scenes don't move."""
     if not targets:
         return 0.0
     scorer = max(targets.values(), key=lambda target: target.own_sensor).scorer
@@ -155,10 +163,10 @@ def _suggested(targets: Mapping[str, Target]) -> float:
 
 def _remarks(query: Query, targets: Iterable[Target]) -> Iterator[str]:
     waiting = []
-    for one, windows, scorer, _, awaited in targets:
+    for one, windows, scorer, _, unbuilt_level, _ in targets:
         modality, cell = one.scene.modality, one.extractor.cell
-        if scorer.bridge.name == "none":
-            yield f"No transfer was used, so likeness to {modality} tiles means little."
+        if scorer.bridge.caveat:
+            yield scorer.bridge.caveat
         if scorer.bridge.name and query.method.codes:
             yield f"Trained codes serve one modality, so {modality} was searched without them."
         if windows[2:] == (1, 1) and windows.size > 1 and not one.scale.chip:
@@ -166,7 +174,7 @@ def _remarks(query: Query, targets: Iterable[Target]) -> Iterator[str]:
                 f"In {modality} scenes the example spans only one of the features' cells, which "
                 f"are {cell} px wide. Draw a larger patch for a better search."
             )
-        waiting += [one.scene.name] if awaited else []
+        waiting += [one.scene.name] if unbuilt_level else []
     if waiting:
         yield (
             f"Not indexed yet at the example's coarser scale, and so matched less well: "

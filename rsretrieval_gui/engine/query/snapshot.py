@@ -1,7 +1,7 @@
 """A project at one moment."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
@@ -27,6 +27,8 @@ class Snapshot:
     """The project's folder."""
     index: Index
     ground: Ground
+    batches: Mapping[str, int]
+    """As `Manifest.batches`."""
     work: Work
     models: Sequence[SavedModel]
     stale: Collection[str]
@@ -35,6 +37,12 @@ class Snapshot:
     """Those whose files are missing. Their features can still be searched."""
     device: Device | None
     """If it has been chosen. That loads torch, which takes longer than any search."""
+
+    def added_by(self, name: str) -> list[str]:
+        """The scenes that were in the project once this one was, with those that came with it."""
+        if name not in self.ground:
+            return []
+        return [n for n in self.ground if self.batches.get(n, 0) <= self.batches.get(name, 0)]
 
     def with_patches(self, reference: Reference, scale: Scale) -> Reference:
         """`reference` with the training patches of its modality, which a transfer may ask for."""

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from rsretrieval_gui.core.arrays import Floats
 from rsretrieval_gui.core.grid import WindowGrid
 from rsretrieval_gui.core.query import Query
-from rsretrieval_gui.core.shapes import Tile
+from rsretrieval_gui.core.shapes import Box, Tile
 from rsretrieval_gui.engine.index.feature_map import EmptyPatchError, FeatureMap
 from rsretrieval_gui.engine.index.index import SensorMaps
 from rsretrieval_gui.engine.index.references import reference_for
@@ -35,8 +36,10 @@ class Target(NamedTuple):
     """Scenes that are searched at one scale share it."""
     own_sensor: bool
     """Whether the scene is of the example's modality and resolution."""
-    awaited: FeatureMap | None
+    unbuilt_level: FeatureMap | None
     """The coarser level that would serve better, if that is not stored yet."""
+    stored: frozenset[Box]
+    """The shards that the map had when it was searched."""
 
 
 class _Mapping(NamedTuple):
@@ -57,7 +60,8 @@ def targets_in(
     modalities = [example.scene.modality for example in examples]
     modality = sensor.modality if sensor.modality in modalities else modalities[0]
     examples = [example for example in examples if example.scene.modality == modality]
-    own_scale, across = _scale_of(snapshot, examples[0]), modality != sensor.modality
+    examples.sort(key=_coarsest_first)
+    own_scale, across = _scale_of(snapshot, examples[0], sensor), modality != sensor.modality
     mapping = _best_mapping(snapshot, modality, own_scale, sensor) if across else None
     coarse = sensor.at(mapping.target if mapping else own_scale)
     own_sensor = not across and sensor.scale.matches(own_scale)
@@ -68,9 +72,10 @@ def targets_in(
         if maps:
             asked = _Asked(snapshot, query, examples, scale)
             scorer = asked.across(sensor.modality, mapping) if across else asked.within()
-            for one, awaited in maps:
-                windows = one.tiles if query.method.whole_tiles else one.windows(asked.size)
-                yield Target(one, windows, scorer, own_sensor, awaited)
+            for one, unbuilt in maps:
+                size = asked.size(one.scale)
+                windows = one.tiles if query.method.whole_tiles else one.windows(size)
+                yield Target(one, windows, scorer, own_sensor, unbuilt, one.shards.stored)
 
 
 @dataclass(frozen=True)
@@ -86,12 +91,11 @@ class _Asked:
     def modality(self) -> str:
         return self.examples[0].scene.modality
 
-    @property
-    def size(self) -> tuple[float, float]:
-        """The width and height of a hit, in cells."""
+    def size(self, scale: Scale) -> tuple[float, float]:
+        """The width and height of a hit, in the cells of a map at `scale`."""
         index, sizes = (
             self.snapshot.index,
-            [e.size_at(self.scale.resolution) for e in self.examples],
+            [e.size_at(scale.resolution) for e in self.examples],
         )
         width, height = np.median(sizes, axis=0).tolist()
         # A large photograph with no scale says nothing of how large the thing in it is.
@@ -129,11 +133,13 @@ class _Asked:
     def _reference(self, modality: str, scale: Scale) -> Reference:
         """At `scale`, if the modality is indexed there."""
         index, basis = self.snapshot.index, self.query.basis
-        side = None if self.scale.chip else math.sqrt(math.prod(self.size))
         home = index.map_of(self.examples[0].scene)
+        size = self.size(home.scale if home.scale.matches(self.scale) else self.scale)
+        side = None if self.scale.chip else math.sqrt(math.prod(size))
+        among, earlier = basis.scenes if basis else (), self.snapshot.added_by(home.scene.name)
         for at in (scale, None):
             found = reference_for(
-                index, modality, at, side=side, home=home, among=basis.scenes if basis else ()
+                index, modality, at, side=side, home=home, among=among, preferred=earlier
             )
             if len(found.vectors):
                 break
@@ -153,15 +159,24 @@ class _Asked:
         return Marks(vectors(self.query.relevant), vectors(self.query.wrong))
 
 
-def _scale_of(snapshot: Snapshot, example: Example) -> Scale:
-    """That of the example's sensor, or of one like it, for which levels may be stored already."""
+def _scale_of(snapshot: Snapshot, example: Example, searched: SensorMaps) -> Scale:
+    """The example's scale, taken to be that of a sensor or a stored level if it is near enough.
+
+    Otherwise every slightly different resolution would have the project indexed again.
+    """
     own = Scale.of(example.scene)
     if not own.resolution:
         return own
     sensors = [sensor for sensor in snapshot.index.sensors() if sensor.scale.resolution]
     sensors.sort(key=lambda sensor: sensor.modality != example.scene.modality)
-    like = (sensor.scale for sensor in sensors if sensor.scale.matches(own))
-    return next(like, Scale(float(f"{own.resolution:.2g}")))
+    known = chain((sensor.scale for sensor in sensors), searched.maps[0].stored_scales())
+    return next(filter(own.matches, known), Scale(float(f"{own.resolution:.2g}")))
+
+
+def _coarsest_first(example: Example) -> tuple[float, int, str]:
+    """The first example sets the scale and the reference, whatever order they were drawn in."""
+    scene = example.scene
+    return -(Scale.of(scene).resolution or 0), -scene.width * scene.height, scene.name
 
 
 def _best_mapping(

@@ -25,14 +25,18 @@ class TrainedCodes(NamedTuple):
     learned: Arrays
     centring: Centring
 
+    @staticmethod
+    def named(models: Sequence[SavedModel], name: str) -> list[SavedModel]:
+        """The codes called `name`, or else all that the method `name` has trained, oldest first."""
+        codes = [model for model in models if model.card.slot == "codes"]
+        called = [model for model in codes if model.card.name == name]
+        return called or [model for model in codes if model.card.method == name]
+
     @classmethod
     def find(cls, models: Sequence[SavedModel], name: str, extractor: Extractor) -> Self:
-        """The codes called `name`, or else the newest that were trained by the method `name`."""
-        codes = [model for model in models if model.card.slot == "codes"]
-        named = [model for model in codes if model.card.name == name]
-        named = named or [model for model in codes if model.card.method == name]
-        if not named:
-            known = ", ".join(model.card.name for model in codes)
+        """The newest of the `named` codes that were trained on this extractor's features."""
+        if not (named := cls.named(models, name)):
+            known = ", ".join(model.card.name for model in models if model.card.slot == "codes")
             advice = f"The project has {known}." if known else "Train them first."
             raise RetrievalError(f"No codes called '{name}' have been trained. {advice}")
         fitting = [model for model in named if model.card.takes(extractor.fingerprint)]
