@@ -7,25 +7,25 @@ from importlib.metadata import version
 
 import typer
 
-from rsretrieval_gui.cli import evaluating, indexing, launching, restoring, searching, training
+from rsretrieval_gui.cli import evaluate, launch, models, restore, scenes, search
 from rsretrieval_gui.cli.console import say
 from rsretrieval_gui.core.errors import ExistsError, RetrievalError
 from rsretrieval_gui.features.heap import keep_freed_memory
 
 COMMANDS = (
-    launching.window,
-    launching.demo,
-    indexing.info,
-    indexing.index,
-    indexing.scenes,
-    restoring.restore,
-    searching.search,
-    training.patches,
-    training.train,
-    training.models,
-    evaluating.evaluate,
-    launching.weights,
-    launching.doctor,
+    launch.window,
+    launch.demo,
+    scenes.info,
+    scenes.index,
+    scenes.scenes,
+    restore.restore,
+    search.search,
+    models.patches,
+    models.train,
+    models.models,
+    evaluate.evaluate,
+    launch.weights,
+    launch.doctor,
 )
 
 app = typer.Typer(
@@ -68,7 +68,7 @@ def _explained(error: RetrievalError | OSError) -> str:
     if isinstance(error, ExistsError):
         message += " Add --overwrite to replace it."
     elif isinstance(error, DamagedProjectError):
-        message += f" To restore it, run: {restoring.command_for(error.project)}"
+        message += f" To restore it, run: {restore.command_for(error.project)}"
     elif isinstance(error, OSError) and error.filename:
         message = f"{error.filename}: {error.strerror}."
     return without_secrets(message)  # A URL may have been given in place of a path.

@@ -15,15 +15,15 @@ from rsretrieval_gui.core.query import Basis, Query
 from rsretrieval_gui.core.steps import Progress, Steps, run
 from rsretrieval_gui.core.work import Offset, Work
 from rsretrieval_gui.engine import saved_searches, scenes
-from rsretrieval_gui.engine.adding import merged
 from rsretrieval_gui.engine.index.build import IndexReport, build, coarser_levels
 from rsretrieval_gui.engine.index.index import Index
-from rsretrieval_gui.engine.index.network import LazyDevice
+from rsretrieval_gui.engine.index.lazy import LazyDevice
 from rsretrieval_gui.engine.model_store import ModelStore
 from rsretrieval_gui.engine.query.refinement import refined_search
 from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.engine.query.snapshot import Snapshot
 from rsretrieval_gui.engine.replacement import grown_sheets, work_on_its_ground
+from rsretrieval_gui.engine.scene_list import merged
 from rsretrieval_gui.engine.scenes import Status
 from rsretrieval_gui.engine.sensors import mappings
 from rsretrieval_gui.export.targets import require_free

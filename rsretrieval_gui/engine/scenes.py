@@ -13,7 +13,7 @@ from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.imagery import Kind, Scene, check_source, describe
 from rsretrieval_gui.imagery.dates import checked_date
 from rsretrieval_gui.imagery.paths import is_url
-from rsretrieval_gui.imagery.revising import choices_of, described_again
+from rsretrieval_gui.imagery.revisions import choices_of, described_again
 from rsretrieval_gui.imagery.scene import READING, Bands
 from rsretrieval_gui.imagery.stamps import restamped
 from rsretrieval_gui.imagery.urls import keep_access

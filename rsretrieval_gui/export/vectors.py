@@ -26,7 +26,7 @@ class Feature(NamedTuple):
     """None stands for no value."""
 
 
-class Layer(NamedTuple):
+class VectorTable(NamedTuple):
     name: str
     fields: Mapping[str, type]
     """int, float or str. The first labels a feature in KML."""
@@ -35,7 +35,7 @@ class Layer(NamedTuple):
     """Identifies the search that it comes from, among the layers of a GeoPackage."""
 
 
-def write_layer(path: Path, layer: Layer) -> None:
+def write_layer(path: Path, layer: VectorTable) -> None:
     """In the format that the extension names. A GeoPackage keeps its other layers."""
     WRITERS[path.suffix.lower()](path, layer)
 
@@ -45,7 +45,7 @@ def _save(path: Path, content: bytes) -> None:
         draft.write_bytes(content)
 
 
-def _geojson(path: Path, layer: Layer) -> None:
+def _geojson(path: Path, layer: VectorTable) -> None:
     features = [
         {"type": "Feature", "properties": properties, "geometry": mapping(shape) if shape else None}
         for shape, properties in layer.features
@@ -54,7 +54,7 @@ def _geojson(path: Path, layer: Layer) -> None:
     _save(path, json.dumps(collection, ensure_ascii=False).encode(errors="replace"))
 
 
-def _csv(path: Path, layer: Layer) -> None:
+def _csv(path: Path, layer: VectorTable) -> None:
     text = io.StringIO()
     table = csv.writer(text)
     table.writerow([*layer.fields, "WKT"])
@@ -69,7 +69,7 @@ def _inert(value: object) -> object:
     return f"'{value}" if risky else value
 
 
-def _geopackage(path: Path, layer: Layer) -> None:
+def _geopackage(path: Path, layer: VectorTable) -> None:
     options = {
         # GDAL before 3.7, as in older QGIS, warns of any later version.
         "dataset_options": {"VERSION": "1.2"},
@@ -82,15 +82,15 @@ def _geopackage(path: Path, layer: Layer) -> None:
             raise RetrievalError(f"Could not write {path}: {str(error).rstrip('.')}.") from error
 
 
-def _kml(path: Path, layer: Layer) -> None:
+def _kml(path: Path, layer: VectorTable) -> None:
     label = next(iter(layer.fields))
     named = [Feature(shape, {**row, "Name": str(row[label])}) for shape, row in layer.features]
     file = io.BytesIO()
-    _through_gdal(file, Layer(layer.name, {"Name": str, **layer.fields}, named), driver="KML")
+    _through_gdal(file, VectorTable(layer.name, {"Name": str, **layer.fields}, named), driver="KML")
     _save(path, file.getvalue())
 
 
-def _through_gdal(file: Path | io.BytesIO, layer: Layer, **options: Any) -> None:
+def _through_gdal(file: Path | io.BytesIO, layer: VectorTable, **options: Any) -> None:
     from pyogrio.raw import write
 
     shapes = np.array([feature.geometry for feature in layer.features], object)

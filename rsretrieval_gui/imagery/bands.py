@@ -12,7 +12,7 @@ from rsretrieval_gui.imagery.gdal import read_variable, reading
 from rsretrieval_gui.imagery.missing import Missing, Values
 from rsretrieval_gui.imagery.raster import Raster
 from rsretrieval_gui.imagery.scene import Bands
-from rsretrieval_gui.imagery.sensors import TABLE, Sensor, mentions, sensors_named, words
+from rsretrieval_gui.imagery.sensors import TABLE, SensorSpec, mentions, sensors_named, words
 
 COLOURS = ("red", "green", "blue")
 TOLERANCE = {"red": 40, "green": 40, "blue": 40, "nir": 60}
@@ -146,7 +146,7 @@ def _roles(wavelengths: Wavelengths) -> list[str]:
     return roles
 
 
-def _only_counted(labels: list[str], names: list[str], sensors: list[Sensor]) -> bool:
+def _only_counted(labels: list[str], names: list[str], sensors: list[SensorSpec]) -> bool:
     """Whether the names only number the bands in the file, as Band_1, Band_2 and Band_3 do.
 
     A sensor's own are spelt B01, or, where a sensor is named, B1.
@@ -157,7 +157,7 @@ def _only_counted(labels: list[str], names: list[str], sensors: list[Sensor]) ->
     return counted and "B01" not in labels[0]
 
 
-def _numbering(names: list[str], sensors: list[Sensor]) -> dict[str, int]:
+def _numbering(names: list[str], sensors: list[SensorSpec]) -> dict[str, int]:
     """The wavelength of each numbered band, for the sensor that is named.
 
     With none named, it is the first sensor that has exactly these bands, or else the first for
@@ -177,7 +177,7 @@ def _numbering(names: list[str], sensors: list[Sensor]) -> dict[str, int]:
     return (exact + coloured + known)[0]
 
 
-def _delivered(raster: Raster, sensor: Sensor, count: int, clues: str) -> Wavelengths:
+def _delivered(raster: Raster, sensor: SensorSpec, count: int, clues: str) -> Wavelengths:
     """The wavelengths of so many unnamed bands, as the sensor's provider delivers them."""
     if sensor.wavelengths_in and raster.first.driver == "netCDF":
         listed = read_variable(raster.paths[0], sensor.wavelengths_in)

@@ -13,9 +13,9 @@ import numpy as np
 
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.imagery.dates import find_date
-from rsretrieval_gui.imagery.deciding import decide, guessed_kind
-from rsretrieval_gui.imagery.describing import Description
-from rsretrieval_gui.imagery.grouping import group
+from rsretrieval_gui.imagery.decisions import decide, guessed_kind
+from rsretrieval_gui.imagery.description import Description
+from rsretrieval_gui.imagery.file_groups import group
 from rsretrieval_gui.imagery.headers import read_header
 from rsretrieval_gui.imagery.paths import FolderContents, joined, walk
 from rsretrieval_gui.imagery.raster import Raster

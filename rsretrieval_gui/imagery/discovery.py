@@ -17,10 +17,9 @@ from rsretrieval_gui.imagery.chip_folders import (
     find_chips,
     is_labelled,
 )
-from rsretrieval_gui.imagery.describing import describe_source
-from rsretrieval_gui.imagery.grouping import group
-from rsretrieval_gui.imagery.likeness import Frame, outvoted, tiles_by_kind
-from rsretrieval_gui.imagery.locating import Locator, contents_of
+from rsretrieval_gui.imagery.description import describe_source
+from rsretrieval_gui.imagery.file_groups import group
+from rsretrieval_gui.imagery.likeness import GuessedImage, outvoted, tiles_by_kind
 from rsretrieval_gui.imagery.paths import (
     ARCHIVE,
     FolderContents,
@@ -30,6 +29,7 @@ from rsretrieval_gui.imagery.paths import (
     relative_to,
 )
 from rsretrieval_gui.imagery.scene import Bands, Choices, Kind, Scene
+from rsretrieval_gui.imagery.source_finder import Locator, contents_of
 from rsretrieval_gui.imagery.sources import (
     VOLUME,
     Source,
@@ -95,7 +95,7 @@ class _Search:
         self.scenes: dict[object, Scene] = {}
         self.skipped: list[str] = []
         self._locator = Locator()
-        self._frames: list[Frame] = []
+        self._frames: list[GuessedImage] = []
         self._seen: set[str] = set()
         self._mosaics: dict[str, Source] = {}
         if len(named) > 1:
@@ -166,7 +166,7 @@ class _Search:
         self._seen.update(source.layers)
         description = describe_source(source, Choices())
         self.scenes[source.layers] = description.scene
-        if frame := Frame.of(source, description):
+        if frame := GuessedImage.of(source, description):
             self._frames.append(frame)
 
 

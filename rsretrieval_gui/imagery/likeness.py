@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from rsretrieval_gui.core.errors import RetrievalError
-from rsretrieval_gui.imagery.deciding import guessed_kind
-from rsretrieval_gui.imagery.describing import Description
+from rsretrieval_gui.imagery.decisions import guessed_kind
+from rsretrieval_gui.imagery.description import Description
 from rsretrieval_gui.imagery.raster import Raster
 from rsretrieval_gui.imagery.sampling import RasterSample, sample_raster
 from rsretrieval_gui.imagery.scene import Kind
@@ -21,7 +21,7 @@ SAMPLED_TILES = 12
 SAMPLE_SIDE = 128
 
 
-class Frame(NamedTuple):
+class GuessedImage(NamedTuple):
     """An image whose kind was guessed from its look alone."""
 
     source: Source
@@ -38,7 +38,7 @@ class Frame(NamedTuple):
         return cls(source, scene.kind, likeness)
 
 
-def outvoted(frames: Sequence[Frame]) -> list[tuple[Source, Kind]]:
+def outvoted(frames: Sequence[GuessedImage]) -> list[tuple[Source, Kind]]:
     """The frames that were taken for another kind than most of their like, and that kind.
 
     Frames that are named alike vote among themselves, and those with one-off names together.
@@ -46,13 +46,13 @@ def outvoted(frames: Sequence[Frame]) -> list[tuple[Source, Kind]]:
     # 000123 and 123 are of one series only if the numbers are not padded.
     padded = {len(f.source.name) for f in frames if re.search(r"(?<!\d)0\d", f.source.name)}
 
-    def series(frame: Frame) -> Hashable:
+    def series(frame: GuessedImage) -> Hashable:
         name = frame.source.name
         return frame.likeness, name_pattern(name), len(name) if len(name) in padded else 0
 
     sizes = Counter(map(series, frames))
 
-    def electorate(frame: Frame) -> Hashable:
+    def electorate(frame: GuessedImage) -> Hashable:
         return series(frame) if sizes[series(frame)] > 1 else frame.likeness
 
     return [

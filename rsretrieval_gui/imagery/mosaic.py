@@ -1,6 +1,5 @@
 """Reading adjacent tiles as one raster."""
 
-from collections import OrderedDict
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,6 +10,7 @@ from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.imagery.georef import Georef
 from rsretrieval_gui.imagery.missing import Missing, Values
+from rsretrieval_gui.imagery.open_files import OpenFiles
 from rsretrieval_gui.imagery.raster import Part, Raster, Shape, array_type
 
 OPEN_TILES = 4
@@ -27,7 +27,7 @@ class Mosaic(Raster):
         self.box = extent(tiles)
         self._files, self._tiles, self._masks = paths, tiles, masks
         self._edges = np.array([(tile.col, tile.row, tile.right, tile.bottom) for tile in tiles]).T
-        self._open: OrderedDict[int, Raster] = OrderedDict()
+        self._open = OpenFiles[int, Raster](OPEN_TILES)
 
     @property
     def handles(self) -> int:
@@ -39,8 +39,7 @@ class Mosaic(Raster):
 
     def close(self) -> None:
         super().close()
-        while self._open:
-            self._open.popitem()[1].close()
+        self._open.close()
 
     def read(
         self, bands: Sequence[int], missing: Missing, box: Box, shape: Shape | None = None
@@ -70,10 +69,7 @@ class Mosaic(Raster):
 
     def _tile(self, index: int) -> Raster:
         if index not in self._open:
-            if len(self._open) >= OPEN_TILES:
-                self._open.popitem(last=False)[1].close()
             self._open[index] = Raster([self._files[index]], masks=self._masks[index : index + 1])
-        self._open.move_to_end(index)
         if self._open[index].box != self._tiles[index]._replace(col=0, row=0):
             raise RetrievalError(f"{self._files[index]} has changed in size since it was opened.")
         return self._open[index]

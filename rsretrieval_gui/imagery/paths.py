@@ -20,14 +20,14 @@ ZARR_MARKS = ".zgroup", ".zarray", "zarr.json"
 JUNK = re.compile(r"\.|__MACOSX$|Thumbs\.db$|desktop\.ini$", re.IGNORECASE)
 
 
-class Entry(NamedTuple):
+class FileStat(NamedTuple):
     size: int
     """In bytes."""
     modified: int
     """In nanoseconds."""
 
 
-FolderContents = dict[str, Entry]
+FolderContents = dict[str, FileStat]
 """The files under a folder, by relative POSIX path."""
 
 
@@ -88,7 +88,7 @@ def walk(folder: str) -> FolderContents:
                     continue
                 if entry.is_file() or (os.access(entry, os.X_OK) and is_zarr(entry.path)):
                     stat = entry.stat()
-                    contents[prefix + entry.name] = Entry(stat.st_size, stat.st_mtime_ns)
+                    contents[prefix + entry.name] = FileStat(stat.st_size, stat.st_mtime_ns)
                 elif entry.is_dir() and os.access(entry, os.R_OK | os.X_OK):
                     pending.append(f"{prefix}{entry.name}/")
     return contents

@@ -30,7 +30,7 @@ class Reflectance(Struct, frozen=True, forbid_unknown_fields=True):
     """The pattern of the products to which this applies."""
 
 
-class Sensor(Struct, frozen=True, forbid_unknown_fields=True):
+class SensorSpec(Struct, frozen=True, forbid_unknown_fields=True):
     """A family of products that are named and laid out alike. Wavelengths are in nanometres."""
 
     name: str
@@ -83,7 +83,7 @@ class AnySensor(Struct, frozen=True, forbid_unknown_fields=True):
 class Table(Struct, frozen=True, forbid_unknown_fields=True):
     common_bands: dict[str, int]
     any_sensor: AnySensor
-    sensors: tuple[Sensor, ...]
+    sensors: tuple[SensorSpec, ...]
 
 
 TABLE = msgspec.toml.decode(files(__package__).joinpath("sensors.toml").read_bytes(), type=Table)
@@ -100,13 +100,13 @@ def mentions(pattern: str, clues: str) -> bool:
     return bool(pattern and re.search(rf"\b(?:{pattern})\b", clues))
 
 
-def sensors_named(clues: str) -> list[Sensor]:
+def sensors_named(clues: str) -> list[SensorSpec]:
     """The sensors that `clues` name or hint at, those that they name first."""
     named = [sensor for sensor in TABLE.sensors if mentions(sensor.pattern, clues)]
     return named + [sensor for sensor in TABLE.sensors if mentions(sensor.alias, clues)]
 
 
-def extras_of(sensors: Iterable[Sensor]) -> set[str]:
+def extras_of(sensors: Iterable[SensorSpec]) -> set[str]:
     """The words that name a layer or a picture that comes with these sensors' imagery."""
     return set(TABLE.any_sensor.extras).union(*(s.extras + s.pictures for s in sensors))
 

@@ -38,7 +38,7 @@ PIXEL_TOLERANCE = 2e-5
 """Pixels whose sizes differ by this share drift apart by one in 50,000."""
 
 
-class Tile(NamedTuple):
+class GridFile(NamedTuple):
     """A file on a map grid, which may turn out to have neighbours."""
 
     source: Source
@@ -46,20 +46,20 @@ class Tile(NamedTuple):
     family: Hashable
     """Equal for the tiles of one image: its map, bands, kind and time."""
 
-    def fits(self, other: "Tile") -> bool:
+    def fits(self, other: "GridFile") -> bool:
         """Whether they are of one family and have the same pixels, but for rounded corners."""
         own, others = (np.take(tile.header.grid, (0, 1, 3, 4)) for tile in (self, other))
         alike = np.abs(own - others).max() <= PIXEL_TOLERANCE * np.abs(own).max()
         return self.family == other.family and bool(alike)
 
-    def box_beside(self, anchor: "Tile", box: Box) -> Box:
+    def box_beside(self, anchor: "GridFile", box: Box) -> Box:
         """Its place, to the nearest pixel, in a mosaic in which `anchor` fills `box`."""
-        col, row = ~anchor.header.grid * (self.header.grid * (0, 0))
+        col, row = ~anchor.header.grid @ (self.header.grid @ (0, 0))
         width, height = self.header.width, self.header.height
         return Box(box.col + round(col), box.row + round(row), width, height)
 
 
-def read_tile(source: Source) -> Tile | None:
+def read_tile(source: Source) -> GridFile | None:
     """None for a file that has no map grid, or does not open."""
     path = source.layers[0]
     with suppress(RetrievalError, UnicodeError), reading(path), closing(open_dataset(path)) as data:
@@ -71,7 +71,7 @@ def read_tile(source: Source) -> Tile | None:
             polarisations = tuple(word for word in words(name).split() if word in POLARISATIONS)
             masks = tuple(found.band for m in source.masks if (found := find_mask(stem_of(m))))
             content = header.layout, kind, polarisations, masks
-            return Tile(source, header, (crs and crs.to_wkt(), time, content))
+            return GridFile(source, header, (crs and crs.to_wkt(), time, content))
     return None
 
 
@@ -154,9 +154,9 @@ def placed_again(mosaic: Source) -> Source:
     return mosaic
 
 
-def _families(tiles: Iterable[Tile]) -> list[list[Tile]]:
+def _families(tiles: Iterable[GridFile]) -> list[list[GridFile]]:
     """The sets of tiles that fit each other, each in the order of their paths."""
-    families: list[list[Tile]] = []
+    families: list[list[GridFile]] = []
     for alike in grouped(tiles, lambda tile: tile.family):
         for tile in sorted(alike, key=lambda tile: tile.header.grid.determinant):
             if families and tile.fits(families[-1][0]):
@@ -166,7 +166,7 @@ def _families(tiles: Iterable[Tile]) -> list[list[Tile]]:
     return [sorted(family, key=lambda tile: tile.source.path) for family in families]
 
 
-def _boxes(tiles: Sequence[Tile]) -> list[Box]:
+def _boxes(tiles: Sequence[GridFile]) -> list[Box]:
     """Their places in a mosaic that just holds them all."""
     boxes = [tile.box_beside(tiles[0], Box(0, 0, 0, 0)) for tile in tiles]
     left, top = min(box.col for box in boxes), min(box.row for box in boxes)
@@ -198,7 +198,7 @@ def _components(pairs: Ints, count: int) -> Ints:
     return connected_components(links, directed=False)[1]
 
 
-def _coverages(tiles: list[Tile]) -> list[list[Tile]]:
+def _coverages(tiles: list[GridFile]) -> list[list[GridFile]]:
     """Parts the tiles so that no part shows any ground twice.
 
     What tells two coverages apart is their folder, the form of their names, or one word in them,
@@ -223,7 +223,7 @@ def _coverages(tiles: list[Tile]) -> list[list[Tile]]:
     return [found for part in parts if part[1:] for found in _coverages([tiles[n] for n in part])]
 
 
-def _adjacent(tiles: list[Tile], named: bool) -> Iterator[list[Tile]]:
+def _adjacent(tiles: list[GridFile], named: bool) -> Iterator[list[GridFile]]:
     """Each set of two or more tiles that hang together.
 
     Tiles that overlap must be named alike, or they are whole scenes that happen to be neighbours.
@@ -243,7 +243,7 @@ def _adjacent(tiles: list[Tile], named: bool) -> Iterator[list[Tile]]:
             yield [tiles[n] for n in members]
 
 
-def _mosaic(tiles: list[Tile]) -> Source:
+def _mosaic(tiles: list[GridFile]) -> Source:
     """Named by the words with which the names of all its tiles begin, or else by their folder."""
     files = tuple(tile.source.path for tile in tiles)
     folder = os.path.commonpath(files)

@@ -5,8 +5,8 @@
 the two images. Lengths are in pixels of 1.5 m unless they say otherwise.
 """
 
-from rsretrieval_gui.sample.ground import Ground, land_cover, render
+from rsretrieval_gui.sample.ground import Landscape, land_cover, render
 from rsretrieval_gui.sample.layout import CLASSES
 from rsretrieval_gui.sample.scenes import Sample, write_sample
 
-__all__ = ["CLASSES", "Ground", "Sample", "land_cover", "render", "write_sample"]
+__all__ = ["CLASSES", "Landscape", "Sample", "land_cover", "render", "write_sample"]

@@ -13,8 +13,8 @@ from rsretrieval_gui.sample.drawing import (
     GRASS,
     HEDGE,
     VEHICLES,
+    Material,
     Shapes,
-    Surface,
     fill,
     paint,
 )
@@ -36,22 +36,22 @@ from rsretrieval_gui.sample.layout import BANK, HIGHWAY_WIDTH
 
 CROPS = np.array(
     [
-        Surface(84, 106, 68, -11.5, mottle=0.55),  # maize
-        Surface(106, 122, 80, -13, mottle=0.6),  # young cereal
-        Surface(70, 94, 66, -10, mottle=0.5),  # beet
-        Surface(124, 130, 90, -15, mottle=0.9),  # hay
-        Surface(172, 158, 120, -14.5, mottle=0.45),  # ripe wheat
-        Surface(178, 168, 140, -17, mottle=0.5),  # stubble
-        Surface(144, 128, 106, -12, mottle=0.8),  # dry soil
-        Surface(114, 102, 86, -10.5, mottle=0.8),  # ploughed soil
-        Surface(146, 142, 102, -12.5, mottle=0.6),  # barley
+        Material(84, 106, 68, -11.5, mottle=0.55),  # maize
+        Material(106, 122, 80, -13, mottle=0.6),  # young cereal
+        Material(70, 94, 66, -10, mottle=0.5),  # beet
+        Material(124, 130, 90, -15, mottle=0.9),  # hay
+        Material(172, 158, 120, -14.5, mottle=0.45),  # ripe wheat
+        Material(178, 168, 140, -17, mottle=0.5),  # stubble
+        Material(144, 128, 106, -12, mottle=0.8),  # dry soil
+        Material(114, 102, 86, -10.5, mottle=0.8),  # ploughed soil
+        Material(146, 142, 102, -12.5, mottle=0.6),  # barley
     ]
 )
-WOOD = Surface(44, 58, 40, -13, height=4, mottle=1, trees=1)
-SCRUB = Surface(78, 94, 58, -12, mottle=1, trees=0.55)
-SHORE = Surface(138, 134, 106, -15, mottle=1)
-SHALLOWS = Surface(66, 88, 78, -23, mottle=0.5, ripple=1)
-DEEP = Surface(28, 52, 60, -24, mottle=0.25, ripple=1)
+WOOD = Material(44, 58, 40, -13, height=4, mottle=1, trees=1)
+SCRUB = Material(78, 94, 58, -12, mottle=1, trees=0.55)
+SHORE = Material(138, 134, 106, -15, mottle=1)
+SHALLOWS = Material(66, 88, 78, -23, mottle=0.5, ripple=1)
+DEEP = Material(28, 52, 60, -24, mottle=0.25, ripple=1)
 
 
 def fields(room: Geometry, rng: Generator) -> Iterator[Shapes]:

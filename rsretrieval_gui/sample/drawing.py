@@ -17,7 +17,7 @@ SUBPIXELS = 2
 """Pillow draws hard edges, so shapes are drawn this much finer and averaged."""
 
 
-class Surface(NamedTuple):
+class Material(NamedTuple):
     red: float
     green: float
     blue: float
@@ -34,17 +34,17 @@ class Surface(NamedTuple):
 
 
 # Each property is drawn as one byte, which spans this range.
-_LOW = np.array(Surface(0, 0, 0, -35, height=0, mottle=0, trees=0, ripple=0), np.float32)
-_HIGH = np.array(Surface(255, 255, 255, 16, height=25, mottle=1, trees=1, ripple=1), np.float32)
+_LOW = np.array(Material(0, 0, 0, -35, height=0, mottle=0, trees=0, ripple=0), np.float32)
+_HIGH = np.array(Material(255, 255, 255, 16, height=25, mottle=1, trees=1, ripple=1), np.float32)
 _STEP = (_HIGH - _LOW) / 255
 
-ASPHALT = Surface(84, 86, 86, -21, mottle=0.25)
-CONCRETE = Surface(156, 155, 146, -18, mottle=0.4)
-GRASS = Surface(92, 108, 68, -13, mottle=0.8)
-HEDGE = Surface(52, 70, 44, -11, height=2, mottle=1, trees=0.8)
+ASPHALT = Material(84, 86, 86, -21, mottle=0.25)
+CONCRETE = Material(156, 155, 146, -18, mottle=0.4)
+GRASS = Material(92, 108, 68, -13, mottle=0.8)
+HEDGE = Material(52, 70, 44, -11, height=2, mottle=1, trees=0.8)
 VEHICLES = np.array(
     [
-        Surface(*colour, 1, height=1)
+        Material(*colour, 1, height=1)
         for colour in [(228, 228, 226), (186, 190, 194), (40, 42, 48), (142, 58, 52), (58, 78, 116)]
     ]
 )
@@ -56,7 +56,7 @@ class Shapes(NamedTuple):
     outlines: Points
     """(polygon, corner)."""
     inks: Bytes
-    """(polygon, property of Surface)."""
+    """(polygon, property of Material)."""
 
     def turned(self, heading: complex) -> Self:
         return self._replace(outlines=self.outlines * heading)
@@ -64,7 +64,7 @@ class Shapes(NamedTuple):
 
 def paint(outlines: Points, surface: ArrayLike, tone: ArrayLike = 1) -> Shapes:
     """Give one surface to all outlines, or one to each. `tone` multiplies the colour."""
-    values = np.empty((len(outlines), len(Surface._fields)))
+    values = np.empty((len(outlines), len(Material._fields)))
     values[:] = surface
     values[:, :3] *= np.reshape(tone, (-1, 1))
     return Shapes(outlines, ((values - _LOW) / _STEP).round().clip(0, 255).astype(np.uint8))
@@ -83,7 +83,7 @@ def merged(drawing: Iterable[Shapes]) -> list[Shapes]:
 
 
 def rasterise(drawing: Iterable[Shapes], box: Box) -> Floats:
-    """(property of Surface, row, col) float32."""
+    """(property of Material, row, col) float32."""
     size = box.width * SUBPIXELS, box.height * SUBPIXELS
     # CMYK is Pillow's mode of four independent bytes: RGBA would weigh the average by its alpha.
     sheets = Image.new("CMYK", size), Image.new("CMYK", size)

@@ -34,7 +34,7 @@ FURNISH = {
 }
 
 
-class Ground(NamedTuple):
+class Landscape(NamedTuple):
     optical: Bytes
     """(3, row, col) red, green and blue."""
     sar: Floats
@@ -43,7 +43,7 @@ class Ground(NamedTuple):
     """(row, col) indices into CLASSES."""
 
 
-def render(box: Box, seed: int = 0) -> Ground:
+def render(box: Box, seed: int = 0) -> Landscape:
     """Both images of a window, and its land cover."""
     optical = np.empty((3, box.height, box.width), np.uint8)
     sar = np.empty((box.height, box.width), np.float32)
@@ -55,7 +55,7 @@ def render(box: Box, seed: int = 0) -> Ground:
         radar = sensors.speckle(sensors.echo(land), dice(seed, "speckle", block.col, block.row))
         target, source = _overlap(box, block, padded)
         optical[:, *target], sar[target] = sensors.photograph(land)[:, *source], radar[source]
-    return Ground(optical, sar, land_cover(box, seed))
+    return Landscape(optical, sar, land_cover(box, seed))
 
 
 def land_cover(box: Box, seed: int = 0) -> Bytes:

@@ -12,8 +12,8 @@ from rsretrieval_gui.sample.drawing import (
     CONCRETE,
     GRASS,
     VEHICLES,
+    Material,
     Shapes,
-    Surface,
     fill,
     paint,
 )
@@ -32,7 +32,7 @@ from rsretrieval_gui.sample.geometry import (
 )
 
 YARDS = np.array(
-    [CONCRETE, Surface(116, 117, 114, -19, mottle=0.55), Surface(140, 136, 122, -15, mottle=0.7)]
+    [CONCRETE, Material(116, 117, 114, -19, mottle=0.55), Material(140, 136, 122, -15, mottle=0.7)]
 )
 ROOFS = [
     (226, 226, 222),
@@ -47,7 +47,7 @@ ROOFS = [
 ]
 CONTAINERS = np.array(
     [
-        Surface(*colour, 0, height=4)
+        Material(*colour, 0, height=4)
         for colour in [
             (146, 78, 64),
             (70, 96, 134),
@@ -57,9 +57,9 @@ CONTAINERS = np.array(
         ]
     ]
 )
-TRAILER = Surface(222, 222, 218, 1, height=3.5)
-TANK = Surface(222, 222, 216, -7, height=13)
-GRAVEL = Surface(150, 140, 122, -14, mottle=0.8)
+TRAILER = Material(222, 222, 218, 1, height=3.5)
+TANK = Material(222, 222, 216, -7, height=13)
+GRAVEL = Material(150, 140, 122, -14, mottle=0.8)
 
 
 def industry(room: Geometry, rng: Generator) -> Iterator[Shapes]:
@@ -115,7 +115,7 @@ def _warehouse(centre: complex, size: complex, rng: Generator) -> Iterator[Shape
         yield paint(rectangles(docks[rng.random(len(docks)) < 0.5], 1j, 8.5, 1.2), TRAILER)
 
     red, green, blue = rng.choice(ROOFS)
-    roof = Surface(red, green, blue, rng.uniform(-17, -5), rng.uniform(7, 12), mottle=0.22)
+    roof = Material(red, green, blue, rng.uniform(-17, -5), rng.uniform(7, 12), mottle=0.22)
     yield paint(rectangles(centre, 1, length, width), roof, 0.9)
     spans = max(2, round(width / rng.choice([5, 9, 40])))
     slopes = centre + 1j * ((np.arange(spans) + 0.5) / spans - 0.5) * (width - 1)
@@ -130,7 +130,7 @@ def _warehouse(centre: complex, size: complex, rng: Generator) -> Iterator[Shape
         )
     spots = lattice(centre, top, 5 + 5j)
     vents = spots[rng.random(len(spots)) < rng.uniform(0.01, 0.09)]
-    plant = Surface(150, 152, 154, 5, roof.height + 2.5)
+    plant = Material(150, 152, 154, 5, roof.height + 2.5)
     yield paint(rectangles(vents, 1, rng.uniform(1, 3, len(vents)), 1.5), plant)
 
 

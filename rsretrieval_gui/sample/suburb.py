@@ -13,8 +13,8 @@ from rsretrieval_gui.sample.drawing import (
     CONCRETE,
     GRASS,
     VEHICLES,
+    Material,
     Shapes,
-    Surface,
     fill,
     paint,
 )
@@ -35,7 +35,7 @@ from rsretrieval_gui.sample.sensors import SUN
 
 ROOFS = np.array(
     [
-        Surface(*colour, -8, height=5.5)
+        Material(*colour, -8, height=5.5)
         for colour in [
             (160, 106, 84),
             (142, 100, 84),
@@ -51,11 +51,11 @@ ROOFS = np.array(
 GARDENS = np.array(
     [
         GRASS._replace(trees=0.25),
-        Surface(78, 100, 60, -12, mottle=0.9, trees=0.65),
-        Surface(122, 122, 86, -14, mottle=1, trees=0.3),
+        Material(78, 100, 60, -12, mottle=0.9, trees=0.65),
+        Material(122, 122, 86, -14, mottle=1, trees=0.3),
     ]
 )
-POOL = Surface(92, 172, 190, -22)
+POOL = Material(92, 172, 190, -22)
 STREET_WIDTH = 4.6
 
 

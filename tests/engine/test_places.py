@@ -12,6 +12,7 @@ from rasterio import Affine
 from rsretrieval_gui.api import (
     Audit,
     Box,
+    Method,
     Offset,
     Patch,
     Project,
@@ -131,6 +132,42 @@ def test_a_mark_is_of_a_place_on_a_date(new_project, write_scene):
     assert {hit.tile.box for hit in later} == set(THINGS)
 
 
+def test_a_wrong_mark_holds_on_undated_overlaps_and_in_the_sites(new_project, write_scene):
+    data = ground_with(*THINGS)
+    project = new_project(write_scene("a", data), write_scene("b", data[:, :, 128:], at=(128, 0)))
+    query = on("a", method=Method(feedback="none"), top=2)
+    marked = query.marked("wrong", Tile("a", THINGS[1]))
+    assert [len(sites_of(project, one, 0.8)) for one in (query, marked)] == [3, 2]
+    assert [hit.score > 0.8 for hit in project.search(marked).hits] == [True, False]
+
+
+def test_a_view_on_a_turned_scene_is_turned_too(new_project, write_scene, tint):
+    data, turn = (
+        ground_with(Box(64, 64, 256, 64), Box(384, 256, 256, 64)),
+        Affine(0, -1, 768, 1, 0, 0),
+    )
+    turned = write_scene("turned", np.rot90(data, 1, (1, 2)).copy(), transform=TRANSFORM @ turn)
+    project = new_project(write_scene("upright", data), turned, features=tint)
+    hit = project.search(on("upright", (64, 64, 256, 64))).hits[0]
+    assert (hit.tile.box, hit.also[0].box) == ((384, 256, 256, 64), (256, 128, 64, 256))
+
+
+def test_a_finer_scene_shows_what_the_examples_own_does_not(new_project, write_scene):
+    fine = ground_with(*THINGS[:2]).repeat(2, 1).repeat(2, 2)
+    finer = write_scene("fine", fine, transform=TRANSFORM @ Affine.scale(0.5))
+    hit = new_project(write_scene("own", ground_with(THINGS[0])), finer).search(on("own")).hits[0]
+    assert hit.tile == Tile("fine", Box(*(2 * number for number in THINGS[1])))
+
+
+def test_offsets_chain_through_a_third_scene(new_project, write_scene, tint):
+    data = ground_with()[:, :128, :128]
+    project = new_project(*(write_scene(name, data) for name in "abc"), features=tint)
+    project.work = project.work.with_offset(Offset("a", "b", 900, 0)).with_offset(
+        Offset("c", "a", 0, 7)
+    )
+    assert project.offset("b", "c") == Offset("b", "c", -900, -7)
+
+
 def test_a_date_filter_names_the_scenes_that_have_no_date(new_project, write_scene, tint):
     data = ground_with(*THINGS)
     project = new_project(write_scene(LATE, data), write_scene("undated", data), features=tint)
@@ -180,8 +217,30 @@ def test_work_moves_once_if_indexing_ended_before_the_scene_was_saved(worked_on,
         assert project.work.patches[0].patch.box.col == THINGS[1].col - 64
 
 
+def test_work_follows_again_after_the_scene_was_removed_and_added(worked_on, write_scene):
+    project, data = worked_on, ground_with(*THINGS)
+    for _ in range(2):
+        write_scene("s", data[:, :, 64:], at=(64, 0))
+        run(project.index())
+        assert project.work.patches[0].patch.box.col == THINGS[1].col - 64
+        project.remove_scene("s")
+        project.add(write_scene("s", data))
+        project.work = project.work.with_patches(
+            [TrainingPatch(Patch.from_box("s", THINGS[1]), "x")]
+        )
+
+
+def test_an_example_that_is_clipped_off_leaves_the_others_to_search(worked_on):
+    query = Query(
+        patches=(Patch.from_box("s", (-300, 0, 128, 128)), Patch.from_box("s", THINGS[1]))
+    )
+    results = worked_on.search(query)
+    assert results.hits and "That example is not used" in results.notes[0]
+
+
 def test_work_stays_on_its_pixels_when_only_the_position_is_corrected(worked_on):
     before = worked_on.work
+    worked_on.work = before.with_offset(Offset("s", "other", 450, 0))  # It made up for the error.
     with rasterio.open(worked_on.scene("s").path, "r+") as file:
         file.transform = TRANSFORM @ Affine.translation(300, 0)
     run(worked_on.index())

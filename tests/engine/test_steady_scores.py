@@ -10,6 +10,7 @@ import pytest
 import rasterio
 import shapely
 from msgspec.structs import replace
+from rasterio import Affine
 from sklearn.metrics import average_precision_score
 
 from rsretrieval_gui.api import (
@@ -27,7 +28,12 @@ from rsretrieval_gui.api import (
     score_layers,
     survey_sites,
     total_area,
+    train_codes,
 )
+from rsretrieval_gui.engine.learning.collection import Collection
+from rsretrieval_gui.engine.learning.evaluation.queries import run_queries, within_sensor
+from rsretrieval_gui.engine.query.trained_codes import TrainedCodes
+from rsretrieval_gui.sample.scenes import TRANSFORM
 
 OPTICAL, SAR = "simulated_optical", "simulated_sar"
 
@@ -110,6 +116,53 @@ def test_the_choice_of_scenes_moves_no_score(new_project, write_scene, pixels, s
         assert alone == pytest.approx({tile: together[tile] for tile in alone}, abs=1e-5)
 
 
+def test_later_scenes_move_no_score_of_a_small_scene(new_project, write_scene, pixels):
+    project = new_project(write_scene("here", pixels["optical"][:, :768, :768]))
+    query = on("here", scope=Scope(scenes=("here",)))
+    before = scores(project.search(query))
+    project.add(write_scene("far", pixels["optical"][:, -900:, -900:], at=(9000, 0)))
+    run(project.index())
+    assert scores(Project(project.path, read_only=True).search(query)) == before
+
+
+def test_small_frames_of_sea_are_no_part_of_a_reference(new_project, write_scene, pixels):
+    land = write_scene("land", pixels["optical"][:, :640, :640])
+    waves = np.random.default_rng(0).normal(40, 2, (4, 3, 380, 380)).astype(np.uint8)
+    seas = [write_scene(f"sea{n}", sea, at=(9000 * (n + 1), 0)) for n, sea in enumerate(waves)]
+    query = on("land", scope=Scope(scenes=("land",)))
+    alone, among = (
+        scores(new_project(land, *more, features=None, name=f"p{len(more)}").search(query))
+        for more in ([], seas)
+    )
+    assert alone == among
+
+
+def test_a_hit_has_the_examples_size_whichever_scene_came_first(
+    new_project, write_scene, pixels, tint
+):
+    data, grid = pixels["optical"][:, :640, :640], TRANSFORM @ Affine(0.82, 0, 9000, 0, 0.82, 0)
+    project = new_project(
+        write_scene("a", data, transform=grid), write_scene("b", data), features=tint
+    )
+    hits = project.search(on("b", scope=Scope(scenes=("b",)))).hits
+    assert {hit.tile.box[2:] for hit in hits} == {(128, 128)}
+
+
+def test_training_again_leaves_a_saved_search_its_codes(
+    gabor_project, copy_of, training_patches, query_for
+):
+    project = copy_of(gabor_project)
+    project.work = project.work.with_patches(training_patches[:12])
+    run(train_codes(project, "centres", {"bits": 16}))
+    query = project.save_search("Coded", query_for("industry", method=Method(codes="centres")))
+    before = scores(project.search(query))
+    project.work = project.work.with_patches(training_patches)
+    card = run(train_codes(project, "centres", {"bits": 16}))
+    assert "With no codes it is" in card.verdict and "map_with_no_codes" in card.scores
+    assert scores(project.search(project.work.searches["Coded"])) == before
+    assert scores(project.search(query)) != before
+
+
 def test_a_saved_search_keeps_its_features_reference_and_threshold(
     new_project, write_scene, pixels, tint
 ):
@@ -156,15 +209,32 @@ def test_an_export_holds_a_note_that_was_made_after_the_search(
     assert "Check the roof" in path.read_text("utf-8-sig")
 
 
-def test_evaluate_ranks_as_a_search_does(new_project, chip_folders):
-    project = new_project(chip_folders / "optical")
+def searched_map(project, method):
+    """The mAP of each chip of a collection querying the others through `Project.search`."""
     chips, precisions = project.scene("optical").chips, []
     for slot, file in enumerate(chips.files):
-        hits = project.search(on("optical", chips.box(slot))).hits
+        hits = project.search(on("optical", chips.box(slot), method=method)).hits
         right = [Path(hit.file).parent.name == Path(file).parent.name for hit in hits]
         precisions.append(average_precision_score(right, -np.arange(len(right))))
+    return np.mean(precisions)
+
+
+def test_evaluate_ranks_as_a_search_does(new_project, chip_folders):
     (report,) = run(evaluate(chip_folders / "optical", [Trial(features="gabor")]))
-    assert 0.5 < report["map"] == pytest.approx(np.mean(precisions), abs=1e-4)
+    found = searched_map(new_project(chip_folders / "optical"), Method())
+    assert 0.5 < report["map"] == pytest.approx(found, abs=1e-4)
+
+
+@pytest.mark.parametrize("metric", ["cosine", "l2"])
+def test_codes_are_judged_by_the_ranking_of_a_search(new_project, chip_folders, metric):
+    project, method = new_project(chip_folders / "optical"), Method(codes="binary", metric=metric)
+    run(train_codes(project, "binary", {"bits": 16}, chip_folders / "optical"))
+    index = project.current_index
+    items, reference = run(Collection.from_folder(chip_folders / "optical").labelled(index))
+    codes = TrainedCodes.find(project.models, "binary", index.extractor)
+    scoring = within_sensor(reference, method, codes.bridge(reference.centring, metric))
+    judged = run(run_queries(items, items, scoring))["map"]
+    assert judged == pytest.approx(searched_map(project, method), abs=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from rsretrieval_gui.core.steps import run
 from rsretrieval_gui.core.work import Work
 from rsretrieval_gui.engine.answers.exports import export
 from rsretrieval_gui.export.footprints import footprint
-from rsretrieval_gui.export.vectors import Feature, Layer, write_layer
+from rsretrieval_gui.export.vectors import Feature, VectorTable, write_layer
 from rsretrieval_gui.imagery import Georef
 
 EXTENSIONS = [".geojson", ".gpkg", ".kml", ".csv"]
@@ -99,7 +99,9 @@ def test_what_the_analyst_typed_stays_text(search, extension, tmp_path):
 
 
 def test_a_control_character_leaves_kml_well_formed(tmp_path):
-    write_layer(tmp_path / "a.kml", Layer("a", {"note": str}, [Feature(None, {"note": "a\x0bb"})]))
+    write_layer(
+        tmp_path / "a.kml", VectorTable("a", {"note": str}, [Feature(None, {"note": "a\x0bb"})])
+    )
     assert read(tmp_path / "a.kml") == [(None, {"note": "ab"})]
 
 

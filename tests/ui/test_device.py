@@ -2,7 +2,7 @@ from PySide6.QtCore import QSettings
 from ui.analyst import OPTICAL
 
 from rsretrieval_gui.api import Project
-from rsretrieval_gui.engine.index import network
+from rsretrieval_gui.engine.index import lazy
 from rsretrieval_gui.features.device import Device
 
 
@@ -20,7 +20,7 @@ def choose(analyst, text):
 
 def test_another_device_is_used_at_once_and_remembered(newcomer, project, example, monkeypatch):
     monkeypatch.setattr("rsretrieval_gui.ui.device.gpu_names", lambda: ["cuda:0", "cuda:1"])
-    monkeypatch.setattr(network, "choose_device", lambda name: Device(name, "float32"))
+    monkeypatch.setattr(lazy, "choose_device", lambda name: Device(name, "float32"))
     with Project(project):  # The window can't save, so its search is in memory alone.
         newcomer.drop(project)
         newcomer.told("open in another rsretrieval window")
@@ -31,7 +31,7 @@ def test_another_device_is_used_at_once_and_remembered(newcomer, project, exampl
     assert newcomer.session.project.device.chosen.name == "cpu"
     assert newcomer.tiles == tiles
 
-    monkeypatch.setattr(network, "choose_device", lambda _: Device("cpu", "float32"))
+    monkeypatch.setattr(lazy, "choose_device", lambda _: Device("cpu", "float32"))
     choose(newcomer, "CUDA:1")
     assert newcomer.session.writable
     assert QSettings().value("device") == "cuda:1"

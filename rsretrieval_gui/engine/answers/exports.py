@@ -24,7 +24,7 @@ from rsretrieval_gui.export.mosaic import write_mosaic
 from rsretrieval_gui.export.rasters import write_chip, write_geomosaic, write_scores
 from rsretrieval_gui.export.report import write_report
 from rsretrieval_gui.export.targets import require_free, safe_names, spare_sources
-from rsretrieval_gui.export.vectors import WRITERS, Layer, write_layer
+from rsretrieval_gui.export.vectors import WRITERS, VectorTable, write_layer
 from rsretrieval_gui.imagery.readers import Readers
 from rsretrieval_gui.storage.folder import ProjectFolder, is_project
 
@@ -150,7 +150,7 @@ def _sites(request: _Request) -> Steps[list[Path]]:
     return _vectors(request, "sites", site_table(request.results, request.threshold))
 
 
-def _vectors(request: _Request, name: str, table: Steps[Layer]) -> Steps[list[Path]]:
+def _vectors(request: _Request, name: str, table: Steps[VectorTable]) -> Steps[list[Path]]:
     """In a GeoPackage each search has layers of its own, which a saved one gives its name."""
     path, query = request.path, request.results.query
     request.spare_sources(path)

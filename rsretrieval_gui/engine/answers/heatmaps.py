@@ -8,7 +8,7 @@ from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Tile
 from rsretrieval_gui.core.steps import Steps, run
 from rsretrieval_gui.core.surface import Surface
-from rsretrieval_gui.engine.index.network import Network
+from rsretrieval_gui.engine.index.lazy import LazyModel
 from rsretrieval_gui.engine.index.tiler import filled
 from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.features.extractor import Explainable
@@ -54,7 +54,7 @@ def on_one_scale(surfaces: Iterable[Surface]) -> list[Surface]:
     return [s._replace(values=((s.values - low) / span).clip(0, 1)) for s in surfaces]
 
 
-def _network(results: Results) -> Network:
+def _network(results: Results) -> LazyModel:
     for target in results.targets.values():
         return target.map.network
     raise RetrievalError("There is nothing to explain: no scene was searched.")

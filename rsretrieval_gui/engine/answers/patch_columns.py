@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rsretrieval_gui.core.errors import RetrievalError
-from rsretrieval_gui.export.table_reading import plain_name
+from rsretrieval_gui.export.table_reader import plain_name
 
 FIELDS = {"class": str, "scene": str, "weight": float, "pixels": str, "patch_id": str}
 """The columns that are written."""

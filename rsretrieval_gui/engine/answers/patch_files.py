@@ -33,8 +33,8 @@ from rsretrieval_gui.engine.answers.scene_finder import SceneFinder
 from rsretrieval_gui.export.footprints import footprint, mended
 from rsretrieval_gui.export.geopackage import claim_layer
 from rsretrieval_gui.export.targets import spare_sources
-from rsretrieval_gui.export.vector_reading import read_features
-from rsretrieval_gui.export.vectors import Feature, Layer, write_layer
+from rsretrieval_gui.export.vector_reader import read_features
+from rsretrieval_gui.export.vectors import Feature, VectorTable, write_layer
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.imagery.ground import is_located
 
@@ -67,7 +67,7 @@ def write_patches(
         row = {"class": training.class_name, "scene": scene.name, "weight": training.weight}
         row |= {"pixels": msgspec.json.encode(outline).decode(), "patch_id": training.id}
         features.append(Feature(_ground(scene, outline), row))
-    write_layer(path, Layer("patches", FIELDS, features))
+    write_layer(path, VectorTable("patches", FIELDS, features))
 
 
 def read_patches(

@@ -8,7 +8,7 @@ from rsretrieval_gui.core.work import Work
 from rsretrieval_gui.engine.answers.sites import survey_sites
 from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.export.footprints import footprint
-from rsretrieval_gui.export.vectors import Feature, Layer
+from rsretrieval_gui.export.vectors import Feature, VectorTable
 from rsretrieval_gui.imagery.paths import relative_to
 
 HIT_FIELDS = {
@@ -22,7 +22,7 @@ SITE_FIELDS = {
 }  # fmt: skip
 
 
-def hit_table(results: Results, work: Work) -> Steps[Layer]:
+def hit_table(results: Results, work: Work) -> Steps[VectorTable]:
     features = []
     for rank, hit in enumerate(results.hits, 1):
         tile, scene = hit.tile, results.scene(hit.tile.scene)
@@ -45,10 +45,10 @@ def hit_table(results: Results, work: Work) -> Steps[Layer]:
         }
         features.append(Feature(footprint(scene, Polygon(tile.box.corners)), row))
         yield Progress("Placing the hits", rank, len(results.hits))
-    return Layer("hits", HIT_FIELDS, features)
+    return VectorTable("hits", HIT_FIELDS, features)
 
 
-def site_table(results: Results, threshold: float | None) -> Steps[Layer]:
+def site_table(results: Results, threshold: float | None) -> Steps[VectorTable]:
     _, sites = yield from survey_sites(results, threshold)
     features = []
     for number, site in enumerate(sites, 1):
@@ -69,4 +69,4 @@ def site_table(results: Results, threshold: float | None) -> Steps[Layer]:
         }
         features.append(Feature(footprint(scene, site.polygon), row))
         yield Progress("Placing the sites", number, len(sites))
-    return Layer("sites", SITE_FIELDS, features)
+    return VectorTable("sites", SITE_FIELDS, features)

@@ -15,7 +15,7 @@ from rsretrieval_gui.core.grid import Tiling, WindowGrid, overlapping
 from rsretrieval_gui.core.shapes import Box, Patch
 from rsretrieval_gui.core.steps import run
 from rsretrieval_gui.engine.index import overviews
-from rsretrieval_gui.engine.index.network import Network
+from rsretrieval_gui.engine.index.lazy import LazyModel
 from rsretrieval_gui.engine.index.scale import Scale
 from rsretrieval_gui.engine.index.shard_store import ShardStore
 from rsretrieval_gui.engine.index.tiler import Tiler, filled
@@ -56,7 +56,7 @@ class FeatureMap:
     def __init__(
         self,
         scene: Scene,
-        network: Network,
+        network: LazyModel,
         tiling: Tiling,
         root: Path,
         resolution: float | None = None,

@@ -11,7 +11,7 @@ from rsretrieval_gui.core.arrays import Floats
 from rsretrieval_gui.core.grid import Tiling
 from rsretrieval_gui.engine.index.chip_map import ChipMap
 from rsretrieval_gui.engine.index.feature_map import FeatureMap
-from rsretrieval_gui.engine.index.network import Network
+from rsretrieval_gui.engine.index.lazy import LazyModel
 from rsretrieval_gui.engine.index.scale import Scale
 from rsretrieval_gui.features.device import Device
 from rsretrieval_gui.features.extractor import Extractor
@@ -43,7 +43,7 @@ class Index:
         self, extractor: Extractor, tiling: Tiling, root: Path, device: Callable[[], Device]
     ) -> None:
         self.extractor, self.tiling, self.root = extractor, tiling, root
-        self.network = Network(extractor, device)
+        self.network = LazyModel(extractor, device)
         self.maps: dict[str, FeatureMap] = {}
         """By the name of the scene."""
         self.derived: LRUCache[Hashable, Any] = LRUCache(32)

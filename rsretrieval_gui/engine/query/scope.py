@@ -53,7 +53,7 @@ class Limits(NamedTuple):
             return np.ones(len(points), bool)
         import shapely
 
-        return shapely.contains_xy(shapely.Polygon(area.outline), points)
+        return shapely.intersects_xy(shapely.Polygon(area.outline), points)
 
     def left_out_of_sites(self, name: str, points: Floats) -> Bools:
         """Which of a scene's (n, 2) points are marked wrong, or left to the example's modality."""

@@ -11,7 +11,7 @@ from rsretrieval_gui.core.work import TrainingPatch
 from rsretrieval_gui.engine.answers.patch_columns import UnclearColumnError
 from rsretrieval_gui.engine.answers.patch_files import read_patches, write_patches
 from rsretrieval_gui.engine.project import Project
-from rsretrieval_gui.export.vector_reading import SUFFIXES
+from rsretrieval_gui.export.vector_reader import SUFFIXES
 from rsretrieval_gui.ui import theme
 from rsretrieval_gui.ui.dialogs import ask_text, fill_in, pick_file, pick_target
 from rsretrieval_gui.ui.layers.vectors import PatchLayer

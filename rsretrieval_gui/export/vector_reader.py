@@ -19,7 +19,7 @@ from msgspec import Raw, Struct
 from numpy.typing import NDArray
 
 from rsretrieval_gui.core.errors import RetrievalError
-from rsretrieval_gui.export.table_reading import read_table
+from rsretrieval_gui.export.table_reader import read_table
 from rsretrieval_gui.export.vectors import Feature
 from rsretrieval_gui.imagery.georef import WGS84
 

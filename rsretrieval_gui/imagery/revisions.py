@@ -10,12 +10,12 @@ from msgspec.structs import replace
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.imagery.bands import COASTAL_FIRST, SPECTROMETER_BANDS, USUAL_BANDS
 from rsretrieval_gui.imagery.chip_folders import describe_sheet
-from rsretrieval_gui.imagery.describing import Description, describe_source
+from rsretrieval_gui.imagery.description import Description, describe_source
 from rsretrieval_gui.imagery.discovery import sole_source
-from rsretrieval_gui.imagery.locating import Locator, contents_of
 from rsretrieval_gui.imagery.paths import exists, explained, is_url
 from rsretrieval_gui.imagery.scene import READING, Bands, Choices, Scene
 from rsretrieval_gui.imagery.sensors import mentions
+from rsretrieval_gui.imagery.source_finder import Locator, contents_of
 from rsretrieval_gui.imagery.sources import Source, stem_of
 from rsretrieval_gui.imagery.stamps import succeeding
 from rsretrieval_gui.imagery.tiles import grown, placed_again

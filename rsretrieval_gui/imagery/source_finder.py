@@ -7,7 +7,7 @@ from urllib.parse import unquote, urlsplit
 
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.imagery.band_names import find_mask, may_name_part
-from rsretrieval_gui.imagery.grouping import group
+from rsretrieval_gui.imagery.file_groups import group
 from rsretrieval_gui.imagery.paths import (
     ARCHIVE,
     FolderContents,

@@ -1,4 +1,4 @@
-"""An extractor's model, loaded when it is first needed."""
+"""The device and an extractor's model, each set up when it is first needed."""
 
 from collections.abc import Callable
 
@@ -21,7 +21,7 @@ class LazyDevice:
         return self.chosen
 
 
-class Network:
+class LazyModel:
     def __init__(self, extractor: Extractor, device: Callable[[], Device]) -> None:
         self.extractor, self.device = extractor, device
         self._model: Model | None = None

@@ -8,7 +8,12 @@ from rsretrieval_gui.engine.scenes import free_name
 from rsretrieval_gui.imagery import Scene, check_source, discover
 from rsretrieval_gui.imagery.chip_folders import MAX_ADDED_CHIP_SIDE, fits_sheet
 from rsretrieval_gui.imagery.paths import is_url, joined, relative_to
-from rsretrieval_gui.imagery.revising import described_again, stored_source, with_source, with_tiles
+from rsretrieval_gui.imagery.revisions import (
+    described_again,
+    stored_source,
+    with_source,
+    with_tiles,
+)
 from rsretrieval_gui.imagery.sources import Source, name_pattern, single, stem_of
 from rsretrieval_gui.imagery.urls import keep_access
 

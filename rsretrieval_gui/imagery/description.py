@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rsretrieval_gui.imagery.band_metadata import bands_per_date
 from rsretrieval_gui.imagery.containers import choose_part
 from rsretrieval_gui.imagery.dates import find_date
-from rsretrieval_gui.imagery.deciding import decide
+from rsretrieval_gui.imagery.decisions import decide
 from rsretrieval_gui.imagery.gdal import files_of, open_dataset, reading, refusing_damaged_jpeg
 from rsretrieval_gui.imagery.georef import read_georef
 from rsretrieval_gui.imagery.headers import Header, read_header
