@@ -123,8 +123,14 @@ def scenes(
             }
             for scene in ([project.scene(name)] if name and not remove else project.scenes.values())
         ]
-    line = "{name}: {modality}, {width} x {height} px, {indexed:.0%} indexed, source {source}"
-    show(as_json, {"scenes": rows}, "\n".join(line.format(**row) for row in rows))
+    line = (
+        "{name}: {modality}, {taken}, {width} x {height} px, {indexed:.0%} indexed, source {source}"
+    )
+    show(
+        as_json,
+        {"scenes": rows},
+        "\n".join(line.format(**row, taken=row["date"] or "undated") for row in rows),
+    )
 
 
 def _facts(scene: "Scene") -> dict[str, Any]:

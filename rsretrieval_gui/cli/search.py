@@ -134,6 +134,7 @@ def search(
             top=top,
             scope=scope,
         )
+        query = replace(query, image_outline=()) if image else query
         query = query.marked("relevant", *map(Tile.from_id, relevant or ()))
         query = query.marked("wrong", *map(Tile.from_id, wrong or ()))
         for tile in map(Tile.from_id, (*(relevant or ()), *(wrong or ()))):

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.grid import Tiling
-from rsretrieval_gui.core.shapes import Patch, Tile
+from rsretrieval_gui.core.shapes import Patch, Point, Tile
 
 Metric = Literal["cosine", "l2", "l1"]
 Mark = Literal["relevant", "wrong"]
@@ -68,6 +68,8 @@ class Query(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=True):
     image: str | None = None
     image_modality: str | None = None
     """Guessed from the image by default."""
+    image_outline: tuple[Point, ...] = ()
+    """The example within the image, in its pixels. By default, all of it."""
     relevant: tuple[Tile, ...] = ()
     wrong: tuple[Tile, ...] = ()
     scope: Scope = Scope()

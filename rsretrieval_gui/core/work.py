@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Self
 
 from msgspec import Meta, Struct
@@ -109,6 +109,10 @@ class Work(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def note_on(self, tile: Tile) -> str:
         """Those of hits that are centred on it, since a new ranking can shift a hit by a step."""
         return "; ".join(self._notes_on(tile).values())
+
+    def noted(self, views: Sequence[Tile]) -> Tile:
+        """Of the views of one place, the first that carries a note, or else the very first."""
+        return next(filter(self.note_on, views), views[0])
 
     def with_note(self, tile: Tile, text: str) -> Self:
         """In place of what `note_on` gives. An empty text removes it."""

@@ -223,7 +223,7 @@ class Project:
         scene = self.scene(name)
         readable = check_source(scene) == "ok"
         return saved_searches.without_scene(
-            work, scene, self.scenes, cut_out if readable else lambda _: None
+            work, scene, self.current_index, self.scenes, cut_out if readable else lambda _: None
         )
 
     # Indexing and searching

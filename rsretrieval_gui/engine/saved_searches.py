@@ -10,10 +10,12 @@ from msgspec.structs import replace
 
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.query import Query
-from rsretrieval_gui.core.shapes import Patch, Tile
+from rsretrieval_gui.core.shapes import Box, Patch, Tile
 from rsretrieval_gui.core.work import Work
+from rsretrieval_gui.engine.index.index import Index
+from rsretrieval_gui.engine.index.references import serves_alone
 from rsretrieval_gui.export.cards import counted
-from rsretrieval_gui.export.rasters import write_patch
+from rsretrieval_gui.export.rasters import write_picture
 from rsretrieval_gui.export.targets import safe_names
 from rsretrieval_gui.imagery import Scene, describe
 from rsretrieval_gui.imagery.ground import Ground
@@ -23,6 +25,8 @@ from rsretrieval_gui.storage.examples import EXAMPLES, ExampleStore
 
 MOST_COPIED_BYTES = 64 << 20
 MOST_CHIP_PIXELS = 8192**2
+MARGIN = 128
+"""The pixels round a patch that are kept with it, since its features depend on them too."""
 
 CutOut = Callable[[Patch], str | None]
 """Gives the path of a picture of the patch, or None if its scene can't be read."""
@@ -60,30 +64,35 @@ def followed_image(image: str, old_folder: Path, new_folder: Path) -> str:
 
 
 def cut_out(patch: Patch, scene: Scene, store: ExampleStore) -> str | None:
-    """Keep a patch in the project as a georeferenced chip. None if it can't be read."""
+    """Keep a patch and its surroundings as a georeferenced chip. None if it can't be read."""
     with TemporaryDirectory() as folder:
         path = Path(folder, f"{safe_names([scene.name])[scene.name]}.tif")
         try:
-            write_patch(path, scene, patch)
+            write_picture(path, scene, _surroundings(patch, scene))
         except RetrievalError:
             return None
         return str(store.add([path]) / path.name)
 
 
 def without_scene(
-    work: Work, scene: Scene, ground: Ground, cut_out: CutOut
+    work: Work, scene: Scene, index: Index, ground: Ground, cut_out: CutOut
 ) -> tuple[Work, list[str]]:
     """The work once `scene` is removed, and in plain words what that does to it."""
     searches, effects = {}, list(_losses(work, scene.name))
     for name, query in work.searches.items():
+        shifts = ["its scores may change"] if _rests_on(query, scene, index) else []
         query, examples = _with_examples_rescued(query, scene, ground, cut_out)
         searches[name] = _with_area_moved(query, scene, ground)
-        if changes := [*examples, *_changes(query, searches[name], scene.name)]:
+        if changes := [*examples, *_changes(query, searches[name], scene.name), *shifts]:
             effects.append(f"Saved search '{name}': {'; '.join(changes)}.")
     opened = _with_area_moved(work.query, scene, ground)
     if saved := searches.get(work.open_search or ""):
         opened = replace(
-            opened, patches=saved.patches, image=saved.image, image_modality=saved.image_modality
+            opened,
+            patches=saved.patches,
+            image=saved.image,
+            image_modality=saved.image_modality,
+            image_outline=saved.image_outline,
         )
     return replace(work, query=opened, searches=searches).without_scene(scene.name), effects
 
@@ -116,7 +125,9 @@ def _with_examples_rescued(
         if patch.scene != scene.name:
             patches.append(patch)
         elif fits and (chip := cut_out(patch)):
-            query = replace(query, image=chip, image_modality=scene.modality)
+            col, row, *_ = _surroundings(patch, scene)
+            outline = tuple((x - col, y - row) for x, y in patch.outline)
+            query = replace(query, image=chip, image_modality=scene.modality, image_outline=outline)
             changes.append(f"its example at {patch.box} is kept as a picture in the project")
         elif moved := next(
             (p for p, share in _elsewhere(patch, ground, scene.modality) if share > 0.9), None
@@ -131,6 +142,11 @@ def _with_examples_rescued(
                 f"{scene.modality} scene shows that ground"
             )
     return replace(query, patches=tuple(patches)), changes
+
+
+def _surroundings(patch: Patch, scene: Scene) -> Box:
+    """A chip on a sheet has none: its neighbours there are other places."""
+    return patch.box.padded(0 if scene.chips else MARGIN).intersection(scene.box) or patch.box
 
 
 def _with_area_moved(query: Query, scene: Scene, ground: Ground) -> Query:
@@ -150,6 +166,16 @@ def _elsewhere(
         alike = modality in (None, ground[name].modality)
         if alike and moved and (box := moved.box.intersection(ground[name].box)):
             yield moved, box.width * box.height / (moved.box.width * moved.box.height)
+
+
+def _rests_on(query: Query, scene: Scene, index: Index) -> bool:
+    """Whether the scene may be part of the ground that a saved search is scored against."""
+    if not query.basis or scene.name not in query.basis.scenes:
+        return False
+    homes = [index.maps[patch.scene] for patch in query.patches if patch.scene in index.maps]
+    alike = [home for home in homes if home.scene.modality == scene.modality]
+    image = bool(query.image) and query.image_modality in (None, scene.modality)
+    return image or any(home.scene is scene or not serves_alone(home) for home in alike)
 
 
 def _losses(work: Work, name: str) -> Iterator[str]:

@@ -4,12 +4,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-import shapely
 
-from rsretrieval_gui.core.shapes import Box, Patch
+from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.core.surface import Surface
-from rsretrieval_gui.export.footprints import frame_of, mended
+from rsretrieval_gui.export.footprints import frame_of
 from rsretrieval_gui.imagery import Georef, Reader, Scene
 from rsretrieval_gui.imagery.georef import WGS84, ControlPoint
 from rsretrieval_gui.imagery.geotiff import sparse_geotiff, write_cog, write_geotiff
@@ -31,14 +30,11 @@ def write_chip(path: Path, reader: Reader, box: Box, tags: Mapping[str, str]) ->
     write_geotiff(path, values, valid, _placed(*frame_of(scene, box)), tags)
 
 
-def write_patch(path: Path, scene: Scene, patch: Patch) -> None:
-    """The pixels as a search sees them, masked outside the patch's outline."""
-    box = patch.box.intersection(scene.box) or patch.box
+def write_picture(path: Path, scene: Scene, box: Box) -> None:
+    """The pixels in a box of the scene, as a search sees them."""
     with Reader(scene) as reader:
         rgb, valid = reader.read(box)
-    cols, rows = np.arange(box.col, box.right) + 0.5, np.arange(box.row, box.bottom) + 0.5
-    inside = shapely.intersects_xy(mended(shapely.Polygon(patch.outline)), cols, rows[:, None])
-    write_geotiff(path, rgb, valid & inside, _placed(*frame_of(scene, box)), {"SCENE": scene.name})
+    write_geotiff(path, rgb, valid, _placed(*frame_of(scene, box)), {"SCENE": scene.name})
 
 
 def write_geomosaic(path: Path, scene: Scene, boxes: Sequence[Box]) -> Steps[None]:

@@ -22,6 +22,8 @@ LOCAL = 0.7
 """The share of their mean that is taken out, so that the graph follows what sets them apart."""
 MOST_TRUST = 0.55
 """The most that a window can score by being like the neighbours alone."""
+LOOK_ALIKE = 0.75 * MOST_TRUST
+"""Ground that is typical of the neighbours scores more than this."""
 PLAIN = 0.02
 """The share of the plain score, which orders the ground that the rest takes to be unrelated."""
 TRUSTED_COSINES = 0.35, 0.7

@@ -12,9 +12,10 @@ import numpy as np
 
 from rsretrieval_gui.core.arrays import Floats, Ints, unit
 from rsretrieval_gui.core.query import DEFAULT_TOP, Method
-from rsretrieval_gui.search.expansion import Expanded
+from rsretrieval_gui.search.expansion import LOOK_ALIKE, Expanded
 from rsretrieval_gui.search.feedback import FEEDBACK, Evidence, Scorer
 from rsretrieval_gui.search.reference import Reference
+from rsretrieval_gui.search.thresholds import upper_otsu
 from rsretrieval_gui.search.transfer import Bridge, within
 
 LEAST_CALIBRATION = 32
@@ -41,6 +42,8 @@ class QueryScorer:
     evidence: Evidence
     compare: Scorer
     """Both are across the bridge."""
+    look_alike: float
+    """A score that look-alikes are known to reach on this scale; infinite if none is."""
     rescale: Callable[[Floats], Floats] = np.asarray
 
     def __call__(self, vectors: Floats) -> Floats:
@@ -56,6 +59,10 @@ class QueryScorer:
         if not self.bridge.first_stage:
             return scores
         return np.tanh(scores / 100) / 2 - self.bridge.first_stage(self.query, vectors)
+
+    def suggested_threshold(self) -> float:
+        """From the reference's scores, and so one that the searched scenes don't move."""
+        return min(upper_otsu(self.projected(self.evidence.background), 2 / 3), self.look_alike)
 
     def probes(self) -> Floats:
         """(n, channels) vectors of the searched sensor, near which the best windows lie."""
@@ -131,7 +138,9 @@ def _built(
     expands = feedback.smooths and method.metric == "cosine" and len(background.vectors) > 0
     if expands and (len(relevant) or not bridge.exact_query):
         compare = Expanded.fit(compare, evidence, background)
-    return QueryScorer(bridge, reference, query, evidence, compare)
+    return QueryScorer(
+        bridge, reference, query, evidence, compare, LOOK_ALIKE if expands else np.inf
+    )
 
 
 def candidate_count(top: int = DEFAULT_TOP) -> int:

@@ -85,7 +85,7 @@ class Session(QObject):
 
     @property
     def has_example(self) -> bool:
-        return bool(self.work.query.patches or self.work.query.image)
+        return self.work.query.has_example
 
     def tell(self, *messages: str, topic: str = "") -> None:
         if messages:

@@ -21,6 +21,7 @@ from rsretrieval_gui.api import (
     Scope,
     Tile,
     TrainingPatch,
+    export,
     run,
     survey_sites,
     total_area,
@@ -130,6 +131,15 @@ def test_a_mark_is_of_a_place_on_a_date(new_project, write_scene):
     assert second.tile == Tile(LATE, new) and second.score > 2 * third.score
     later = project.search(replace(query, scope=Scope(scenes=(LATE,)), top=3)).hits
     assert {hit.tile.box for hit in later} == set(THINGS)
+
+
+def test_an_export_has_a_places_note_whichever_scene_leads(new_project, write_scene, tmp_path):
+    data = ground_with(*THINGS)
+    project = new_project(write_scene(EARLY, data), write_scene(LATE, data))
+    results = project.search(on(EARLY, top=1))
+    project.work = project.work.with_note(results.hits[0].also[0], "Seen from the road")
+    for name in ("hits.csv", "report.html"):
+        assert "Seen from the road" in run(export(results, tmp_path / name))[0].read_text("utf-8")
 
 
 def test_a_wrong_mark_holds_on_undated_overlaps_and_in_the_sites(new_project, write_scene):

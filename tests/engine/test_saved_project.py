@@ -1,15 +1,30 @@
-"""A project of simulated imagery, as the first release saved it. Never save it again."""
+"""A project of simulated imagery, as each released format saved it. Never save them again."""
 
 import shutil
 from pathlib import Path
 
+import pytest
 from msgspec.structs import replace
 
-from rsretrieval_gui.api import Method, Offset, Project, Scope, run
+from rsretrieval_gui.api import Basis, Method, Offset, Project, Scope, Tiling, run
 
 
-def test_format_1_opens_and_is_searched_as_it_stands(tmp_path):
-    folder = shutil.copytree(Path(__file__).parents[1] / "data/format-1", tmp_path / "received")
+def received(tmp_path, number):
+    return shutil.copytree(Path(__file__).parents[1] / f"data/format-{number}", tmp_path / "copy")
+
+
+def test_format_2_keeps_what_it_added(tmp_path):
+    with Project(received(tmp_path, 2) / "project") as project:
+        assert project.scene("sar").chosen.date == project.scene("sar").date == "2021-03-01"
+        query = project.work.searches["From a picture"]
+        assert query.basis == Basis("gabor", Tiling(64, 32), ("optical", "sar"))
+        results = project.search(query)
+        assert (results.threshold, results.hits[0].tile.id) == (0.25, "optical:96,96,64,64")
+
+
+@pytest.mark.parametrize("number", [1, 2])
+def test_each_format_opens_and_is_searched_as_it_stands(tmp_path, number):
+    folder = received(tmp_path, number)
     with Project(folder / "project") as project:
         assert [project.status(scene) for scene in project.scenes.values()] == ["ok", "ok"]
         work = project.work

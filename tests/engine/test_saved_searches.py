@@ -102,7 +102,8 @@ def test_an_example_outlives_its_scene(project, tmp_path, readable):
     assert project.remove_scene("a") == foreseen
     assert ("kept as a picture" if readable else "same ground on twin") in foreseen[0]
     assert saved(project).wrong == (MARK,)
-    assert Tile("far", PATCH.box) in [hit.tile for hit in project.search(saved(project)).hits[:4]]
+    assert project.search(saved(project)).hits[0].tile == Tile("far", PATCH.box)
+    assert "its scores may change" in foreseen[0]
 
 
 def test_an_example_that_is_lost_is_explained_and_can_be_drawn_again(project, tmp_path):

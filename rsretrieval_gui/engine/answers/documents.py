@@ -80,14 +80,14 @@ def deck_of(results: Results, work: Work, heatmaps: bool) -> Steps[CardDeck]:
     hits = results.hits[:MOST_CARDS]
     tiles = [hit.tile for hit in hits] + list(query.wrong)
     maps = match_maps(results, tiles) if heatmaps else {}
-    examples, cards = [], []
+    examples, cards, noted = [], [], {hit.tile: work.noted(hit.views) for hit in hits}
     with closing(Readers()) as readers:
 
         def card(scene: Scene, tile: Tile, label: str, score: float | None = None) -> Card:
             pixels = readers.thumbnail(scene, tile.box, SIDE)
             if tile in maps:
                 pixels = overlay(pixels, tile.box, maps[tile], HEAT_OPACITY)
-            place, note = _place(scene, tile.box.centre), work.note_on(tile)
+            place, note = _place(scene, tile.box.centre), work.note_on(noted.get(tile, tile))
             return Card(pixels, label, scene.name, place, score, query.mark_of(tile), note)
 
         for example in results.examples:

@@ -36,7 +36,7 @@ def hit_table(results: Results, work: Work) -> Steps[VectorTable]:
             "lon": lon,
             "lat": lat,
             "mark": hit.mark,
-            "note": work.note_on(tile) or None,
+            "note": work.note_on(work.noted(hit.views)) or None,
             "transfer": hit.transfer or None,
             "date": scene.date,
             # The table is handed on, so a chip's path starts inside its collection.

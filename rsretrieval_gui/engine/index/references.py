@@ -72,7 +72,7 @@ def reference_for(
         ]
 
     sampling = _Sampling.suiting(side, index.extractor.cell)
-    if _serve(own := usable([home] if home else []), ENOUGH_FOR_ONE):
+    if (own := usable([home] if home else [])) and serves_alone(*own):
         return _reference(index, modality, own, sampling)
     maps = usable(list(index.maps.values()))
     maps = _named(maps, among) or maps
@@ -80,6 +80,11 @@ def reference_for(
     return _reference(
         index, modality, fewer if _serve(fewer, ENOUGH_FOR_SEVERAL) else maps, sampling
     )
+
+
+def serves_alone(one: FeatureMap) -> bool:
+    """Whether an example on this map is scored against no other."""
+    return _serve([one], ENOUGH_FOR_ONE)
 
 
 def standardised(index: Index, kinds: Collection[str]) -> bool:

@@ -49,7 +49,7 @@ def examples_of(index: Index, query: Query) -> tuple[list[Example], list[str]]:
             notes.append(str(error))
     if query.image:
         image = describe_example(index, query.image, query.image_modality)
-        examples.append(Example(image, Patch.from_box(image.name, image.box)))
+        examples.append(Example(image, Patch(image.name, query.image_outline or image.box.corners)))
     if not examples:
         raise RetrievalError(
             " ".join(notes) or "There is no query: draw a patch, or name an image."

@@ -30,6 +30,11 @@ class Hit(NamedTuple):
     file: str | None = None
     """In a folder of chips, the chip's path."""
 
+    @property
+    def views(self) -> tuple[Tile, ...]:
+        """The place in each scene that shows it, the leading one first."""
+        return self.tile, *self.also
+
     def to_json(self) -> dict[str, Any]:
         extras = {
             "mark": self.mark,

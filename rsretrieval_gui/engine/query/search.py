@@ -20,8 +20,8 @@ from rsretrieval_gui.engine.query.snapshot import Snapshot
 from rsretrieval_gui.engine.query.targets import Target, targets_in
 from rsretrieval_gui.search.active_learning import most_telling
 from rsretrieval_gui.search.scorer import candidate_count
-from rsretrieval_gui.search.thresholds import upper_otsu
 from rsretrieval_gui.search.transfer import TRANSFERS, NoTransferError
+from rsretrieval_gui.storage.models import Sensor
 
 STALE = "{} has changed on disk, so its index is stale. Index again."
 QUESTIONS = 12
@@ -57,11 +57,12 @@ def search(snapshot: Snapshot, query: Query) -> Steps[Results]:
             "Every tile of this size overlaps the example or a mark, or is mostly empty. "
             + ("Try a larger area, or a smaller example." if areas else "Try a smaller example.")
         )
+    lead = max(targets.values(), key=lambda target: target.own_sensor, default=None)
     return Results(
         query=query,
         hits=tuple(hits[: query.top and max(query.top, len(confirmed.scores))]),
         questions=tuple(hits_at(questions, ground, targets)),
-        suggested_threshold=_suggested(targets),
+        suggested_threshold=lead.scorer.suggested_threshold() if lead else 0.0,
         notes=tuple(dict.fromkeys(unreached + notes)),
         unreached=tuple(unreached),
         improvable=bool(maps_to_build(snapshot, targets)),
@@ -153,14 +154,6 @@ def _questions(targets: list[Target], candidates: Candidates) -> ScoredBoxes:
     return ScoredBoxes.of(targets, ranked.rows(rows))
 
 
-def _suggested(targets: Mapping[str, Target]) -> float:
-    """A threshold from the reference's scores, and so one that the searched scenes don't move."""
-    if not targets:
-        return 0.0
-    scorer = max(targets.values(), key=lambda target: target.own_sensor).scorer
-    return upper_otsu(scorer.projected(scorer.evidence.background))
-
-
 def _remarks(query: Query, targets: Iterable[Target]) -> Iterator[str]:
     waiting = []
     for one, windows, scorer, _, unbuilt_level, _ in targets:
@@ -170,9 +163,10 @@ def _remarks(query: Query, targets: Iterable[Target]) -> Iterator[str]:
         if scorer.bridge.name and query.method.codes:
             yield f"Trained codes serve one modality, so {modality} was searched without them."
         if windows[2:] == (1, 1) and windows.size > 1 and not one.scale.chip:
+            sensor = Sensor(modality, one.scale.resolution)
             yield (
-                f"In {modality} scenes the example spans only one of the features' cells, which "
-                f"are {cell} px wide. Draw a larger patch for a better search."
+                f"In {sensor} scenes the example spans only one of the features' cells, which "
+                f"are {cell} px wide. Draw a larger patch to search those better."
             )
         waiting += [one.scene.name] if unbuilt_level else []
     if waiting:

@@ -88,7 +88,7 @@ class _Card(QStyledItemDelegate):
         badges = (
             scene.modality[:8] * bool(hit.transfer),
             f"+{len(hit.also)}" * bool(hit.also),
-            "✎" * bool(work.note_on(grid.hits.noted_view(hit))),
+            "✎" * bool(work.note_on(work.noted(hit.views))),
         )
         if any(badges):
             tag(painter, frame.bottomLeft() - up, " ".join(filter(None, badges)))

@@ -75,13 +75,9 @@ class Hits(QAbstractListModel):
             f"Score {hit.score:z.2f}",
             hit.transfer and f"Transfer: {hit.transfer}",
             hit.also and f"Also in {', '.join(tile.scene for tile in hit.also)}",
-            self._session.work.note_on(self.noted_view(hit)),
+            self._session.work.note_on(self._session.work.noted(hit.views)),
         )
         return "\n".join(str(line) for line in lines if line)
-
-    def noted_view(self, hit: Hit) -> Tile:
-        """The view of its place that carries a note, or else the one that leads."""
-        return next(filter(self._session.work.note_on, views_of(hit)), hit.tile)
 
     @property
     def current(self) -> Hit | None:
@@ -185,11 +181,6 @@ class Hits(QAbstractListModel):
             self.visit()
 
 
-def views_of(hit: Hit) -> tuple[Tile, ...]:
-    """Its place in each searched scene that shows it, the leading one first."""
-    return hit.tile, *hit.also
-
-
 def _same_search(old: Query, new: Query) -> bool:
     """Whether they differ at most in their marks and threshold, or in that one has been saved."""
     return replace(old, relevant=new.relevant, wrong=new.wrong).asks_as(new)
@@ -197,7 +188,7 @@ def _same_search(old: Query, new: Query) -> bool:
 
 def _clear_of(kept: list[Hit], coming: list[Hit]) -> list[Hit]:
     """Those of `coming` that overlap no view of `kept`. There may be thousands of each."""
-    tiles = [hit.tile for hit in coming] + [view for hit in kept for view in views_of(hit)]
+    tiles = [hit.tile for hit in coming] + [view for hit in kept for view in hit.views]
     scenes = np.unique([tile.scene for tile in tiles], return_inverse=True)[1]
     starts, sizes = np.hsplit(np.array([tile.box for tile in tiles]).reshape(-1, 4), 2)
     # With the scenes laid side by side, one tree serves them all.

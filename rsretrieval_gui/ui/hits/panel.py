@@ -115,7 +115,7 @@ class HitsPanel(QWidget):
 
     def _annotate(self) -> None:
         if hit := self._hits.current:
-            old = self._session.work.note_on(tile := self._hits.noted_view(hit))
+            old = self._session.work.note_on(tile := self._session.work.noted(hit.views))
             if (text := ask_text(self, "Note", "A note on this hit", old)) is not None:
                 self._session.edit("Write a note", self._session.work.with_note(tile, text))
 

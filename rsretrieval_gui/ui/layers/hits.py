@@ -9,7 +9,7 @@ from rsretrieval_gui.core.shapes import Box, Tile
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.ui import theme
 from rsretrieval_gui.ui.graphics import SHADE, WHITE, tag
-from rsretrieval_gui.ui.hits.model import Hits, views_of
+from rsretrieval_gui.ui.hits.model import Hits
 from rsretrieval_gui.ui.layers.frame import MOST_LABELS, Frame
 from rsretrieval_gui.ui.layers.layer import Layer, Observed
 from rsretrieval_gui.ui.session import Session
@@ -28,7 +28,7 @@ def hits_in_view(hits: Hits, scene: Scene, seen: QRectF) -> list[tuple[int, Tile
     found = (
         (rank, view)
         for rank, hit in enumerate(hits.rows, 1)
-        for view in views_of(hit)
+        for view in hit.views
         if view.scene == scene.name
         and left - (box := view.box).width < box.col < right
         and top - box.height < box.row < bottom
@@ -50,7 +50,7 @@ class HitLayer(Layer):
                 _paint_hit(
                     frame, tile.box, rank, self._mark_on(tile, self._hits.rows[rank - 1].tile)
                 )
-        for view in views_of(hit) if (hit := self._hits.current) else ():
+        for view in hit.views if (hit := self._hits.current) else ():
             if view.scene == frame.scene.name:
                 frame.outline(view.box.padded(2).corners, WHITE, width=3)
 
@@ -58,7 +58,7 @@ class HitLayer(Layer):
         """A mark is of a place on a date, so a view from another day does not show it."""
         mark, scenes = self._session.work.query.mark_of(leading), self._session.scenes
         known = mark and leading.scene in scenes
-        return mark if known and scenes.same_day(view.scene, leading.scene) else None
+        return mark if known and not scenes.days_apart(view.scene, leading.scene) else None
 
 
 def _paint_hit(frame: Frame, box: Box, rank: int, mark: Mark | None) -> None:
