@@ -13,8 +13,8 @@ import pytest
 import torch
 
 from rsretrieval_gui.api import run
-from rsretrieval_gui.engine import project as project_module
 from rsretrieval_gui.engine.doctor import examine
+from rsretrieval_gui.engine.index import lazy
 from rsretrieval_gui.features import dcc_network
 from rsretrieval_gui.features.dcc import Dcc
 from rsretrieval_gui.features.device import choose_device, lanes
@@ -106,7 +106,7 @@ def test_nan_in_half_precision_is_computed_again_in_float32(weights, faulty_half
 
 
 def test_indexing_falls_back_too(weights, faulty_half, new_project, write_scene, monkeypatch):
-    monkeypatch.setattr(project_module, "choose_device", lambda _: faulty_half)
+    monkeypatch.setattr(lazy, "choose_device", lambda _: faulty_half)
     new_project(write_scene("scene", np.tile(CHIPS[0], (3, 3))), features="mobilenet")
     assert faulty_half.precision == "float32"
 
