@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from rsretrieval_gui.core.arrays import Floats
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box, Point
 from rsretrieval_gui.imagery.georef import Georef, georef_of
@@ -155,10 +156,12 @@ class Scene(Struct, frozen=True, kw_only=True, omit_defaults=True):
                 (point[0] - slot.col) / slot.width * 2 * georef.centre[0],
                 (point[1] - slot.row) / slot.height * 2 * georef.centre[1],
             )
-        if not georef.located:
-            return None
-        lon, lat = georef.to_lonlat(point)[0].tolist()
-        return (lon, lat) if abs(lat) <= 90 else None
+        return _positions(georef, [point])[0]
+
+    def lonlats(self, points: Floats) -> list[tuple[float, float] | None]:
+        """As `lonlat`, for (n, 2) points at once."""
+        every = [(col, row) for col, row in points.tolist()]
+        return list(map(self.lonlat, every)) if self.chips else _positions(self.georef, every)
 
     def chip_path(self, index: int) -> str:
         if not self.chips:
@@ -172,3 +175,11 @@ class Scene(Struct, frozen=True, kw_only=True, omit_defaults=True):
             return georef_of(path)
         except RetrievalError:
             return Georef()
+
+
+def _positions(georef: Georef, points: list[Point]) -> list[tuple[float, float] | None]:
+    if not georef.located:
+        return [None] * len(points)
+    return [
+        (lon, lat) if abs(lat) <= 90 else None for lon, lat in georef.to_lonlat(points).tolist()
+    ]

@@ -16,7 +16,7 @@ from rsretrieval_gui.search.diffusion import diffuse
 from rsretrieval_gui.search.feedback import Evidence, KernelRidge, Scorer
 from rsretrieval_gui.search.reference import Background
 
-HEAD = 800
+HEAD = 600
 """How many of the reference's best matches are in the graph."""
 LOCAL = 0.7
 """The share of their mean that is taken out, so that the graph follows what sets them apart."""

@@ -228,9 +228,10 @@ class FeatureMap:
         return pool(self.shards.blocks(windows), windows, channels)
 
     def _scattered(self, windows: Ints) -> bool:
-        cells, bounds = windows[0, 2:].prod(), (np.ptp(windows[:, :2], axis=0) + 1).prod()
-        many = len(self.shards.stored) > SCATTERED_SHARDS
-        return bool(many and cells <= SCATTERED_CELLS and 3 * cells * len(windows) < bounds)
+        cells = windows[0, 2:].prod()
+        if len(self.shards.stored) <= SCATTERED_SHARDS or cells > SCATTERED_CELLS:
+            return False
+        return bool(3 * cells * len(windows) < (np.ptp(windows[:, :2], axis=0) + 1).prod())
 
     def _pooled(self, patch: Patch) -> tuple[Floats, Floats]:
         runs = self.grid.runs(patch.outline)

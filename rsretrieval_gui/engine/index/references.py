@@ -43,9 +43,9 @@ class _Sampling(NamedTuple):
 
     @classmethod
     def suiting(cls, side: float | None, cell: int) -> Self:
-        """A wide example has few places to find, so a half or a quarter of the sample will do."""
+        """A wide example has few places to find, so part of the sample will do."""
         largest = LARGEST_WINDOW / cell
-        halvings = int(np.clip(2 * math.log2((side or largest) / largest), 0, 2))
+        halvings = int(np.clip(2.5 * math.log2((side or largest) / largest), 0, 3))
         return cls(max(1, round(min(side or largest, largest))), SAMPLE_SIZE >> halvings)
 
 

@@ -66,7 +66,10 @@ class ShardStore:
 
     def blocks(self, windows: Ints | Floats) -> Iterator[FeatureBlock]:
         """The stored shards under any of `windows`."""
-        for box in sorted(self.stored) if len(windows) else ():
+        if not len(windows):
+            return
+        top, bottom = float(windows[:, 1].min()), float((windows[:, 1] + windows[:, 3]).max())
+        for box in sorted(box for box in self.stored if box.row < bottom and box.bottom > top):
             if overlapping(windows, box).any() and (block := self._block(box)):
                 yield block
 

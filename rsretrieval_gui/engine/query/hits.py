@@ -102,16 +102,19 @@ def confirmed_places(
 def hits_at(
     places: ScoredBoxes, ground: Ground, targets: Mapping[str, Target], mark: Mark | None = None
 ) -> list[Hit]:
-    boxes = (Box(*box) for box in places.boxes.tolist())
-    tiles = list(map(Tile, places.scenes.tolist(), boxes))
+    tiles = list(map(Tile, places.scenes.tolist(), map(Box._make, places.boxes.tolist())))
     views, hits = _views(tiles, ground, targets), []
+    positions = {
+        name: iter(ground[name].lonlats(boxes[:, :2] + boxes[:, 2:] / 2))
+        for name, boxes in boxes_by_scene(tiles).items()
+    }
     for tile, score in zip(tiles, places.scores.tolist(), strict=True):
         scene, centre = ground[tile.scene], tile.box.centre
         chip = scene.chips.at(*centre) if scene.chips else None
         file = None if chip is None else scene.chip_path(chip)
         transfer = targets[tile.scene].scorer.bridge.name
         hits.append(
-            Hit(tile, score, scene.lonlat(centre), mark, transfer, tuple(views[tile]), file)
+            Hit(tile, score, next(positions[tile.scene]), mark, transfer, tuple(views[tile]), file)
         )
     return hits
 

@@ -59,11 +59,11 @@ def search_left_out(
 ) -> Steps[Report]:
     """The real search, for what was left out of training.
 
-    Each place asks once. The places left out ask, unless they are too few to find one another.
+    The places left out ask once each. If they are too few to find one another, the others ask.
     """
     firsts = np.unique(items.places, return_index=True)[1]
-    if len(unseen := firsts[~training[firsts]]) >= 2 * len(items.classes):
-        firsts = unseen
+    unseen = firsts[~training[firsts]]
+    firsts = unseen if len(unseen) >= 2 * len(items.classes) else firsts[training[firsts]]
     queries = items.rows(firsts[shuffled(len(firsts))[:SEARCH_QUERIES]])
     bridge = codes.bridge(reference.centring, method.metric) if codes else None
     scoring = within_sensor(reference, method, bridge)
