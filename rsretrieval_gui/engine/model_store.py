@@ -12,6 +12,7 @@ from rsretrieval_gui.core.work import Work
 from rsretrieval_gui.engine.learning.model_check import check_model, trained_extractor
 from rsretrieval_gui.engine.query.trained_codes import TrainedCodes
 from rsretrieval_gui.engine.scenes import free_name
+from rsretrieval_gui.export.targets import require_free
 from rsretrieval_gui.features.device import Device
 from rsretrieval_gui.features.extractor import EXTRACTORS, Extractor
 from rsretrieval_gui.features.trainable import TRAINABLES
@@ -86,7 +87,20 @@ class ModelStore:
         name = free_name(name, [other.card.name for other in self.models])
         return self.save(replace(model.card, name=name, inputs="", offsets=()), model.arrays()).card
 
-    def remove(self, name: str) -> None:
+    def export(self, name: str, path: Path, overwrite: bool) -> None:
+        model = self[name]
+        if path.suffix.lower() != ".safetensors":  # So it can never replace imagery or the work.
+            raise RetrievalError(f"Could not write {path}: a model's file ends in .safetensors.")
+        require_free(path, overwrite)
+        write_model(path, model.card, model.arrays())
+
+    def remove(self, name: str, features: str, work: Work) -> None:
+        """Unless it makes the project's `features`, or those of a saved search."""
+        if name == features:
+            raise RetrievalError(f"'{name}' makes this project's features. Choose others first.")
+        for search, query in work.searches.items():
+            if query.basis and query.basis.features == name:
+                raise RetrievalError(f"'{name}' makes the features of the saved search '{search}'.")
         self._folder.require_writable()
         self[name].path.unlink(missing_ok=True)
         self.models = self._without(name)

@@ -15,7 +15,7 @@ from rsretrieval_gui.core.query import Basis, Query
 from rsretrieval_gui.core.steps import Progress, Steps, run
 from rsretrieval_gui.core.work import Offset, Work
 from rsretrieval_gui.engine import saved_searches, scenes
-from rsretrieval_gui.engine.index.build import IndexReport, build, coarser_levels
+from rsretrieval_gui.engine.index.build import IndexReport, build
 from rsretrieval_gui.engine.index.index import Index
 from rsretrieval_gui.engine.index.lazy import LazyDevice
 from rsretrieval_gui.engine.model_store import ModelStore
@@ -26,14 +26,13 @@ from rsretrieval_gui.engine.replacement import grown_sheets, work_on_its_ground
 from rsretrieval_gui.engine.scene_list import merged
 from rsretrieval_gui.engine.scenes import Status
 from rsretrieval_gui.engine.sensors import mappings
-from rsretrieval_gui.export.targets import require_free
 from rsretrieval_gui.imagery import Scene, check_source, discover
 from rsretrieval_gui.imagery.ground import Ground
 from rsretrieval_gui.imagery.scene import Bands, SourceFingerprint
 from rsretrieval_gui.imagery.urls import hold_access
 from rsretrieval_gui.storage.documents import to_json
 from rsretrieval_gui.storage.folder import Manifest, NotWritableError, ProjectFolder, is_project
-from rsretrieval_gui.storage.models import ModelCard, SavedModel, write_model
+from rsretrieval_gui.storage.models import ModelCard, SavedModel
 from rsretrieval_gui.storage.shards import close_shards
 
 
@@ -273,23 +272,11 @@ class Project:
     def align(
         self, scheduler: str | None = None, basis: Basis | None = None
     ) -> Steps[list[ModelCard]]:
-        """Learn the mapping between each two sensors whose scenes overlap, unless it is current.
-
-        Scenes are first indexed at the scale of any coarser sensor that they are compared with.
-        """
-        snapshot, report = self.snapshot(basis), IndexReport()
-        index = snapshot.index
-        levels = dict.fromkeys(
-            coarser_levels(index) + mappings.mapped_levels(index, snapshot.models)
+        """Learn the mapping between each two sensors whose scenes overlap, unless it is current."""
+        features = (basis or self.basis).features
+        return (
+            yield from mappings.align(self.snapshot(basis), features, self.save_model, scheduler)
         )
-        if due := [one for one in levels if one.shards.complete or self.status(one.scene) == "ok"]:
-            yield from build(index, due, scheduler, report)
-        cards = yield from mappings.learn_all(
-            snapshot, (basis or self.basis).features, self.save_model
-        )
-        if report.problems:
-            raise RetrievalError(" ".join(report.problems.values()))
-        return cards
 
     def snapshot(self, basis: Basis | None = None) -> Snapshot:
         """Leaves out a model that turns out to be damaged, and says so in `notes`."""
@@ -344,22 +331,13 @@ class Project:
         return self._models[name]
 
     def export_model(self, name: str, path: str | Path, *, overwrite: bool = False) -> None:
-        model, path = self.model(name), Path(path)
-        if path.suffix.lower() != ".safetensors":  # So it can never replace imagery or the work.
-            raise RetrievalError(f"Could not write {path}: a model's file ends in .safetensors.")
-        require_free(path, overwrite)
-        write_model(path, model.card, model.arrays())
+        self._models.export(name, Path(path), overwrite)
 
     def import_model(self, path: str | Path) -> ModelCard:
         return self._models.adopt(Path(path), self.current_index.extractor)
 
     def remove_model(self, name: str) -> None:
-        if name == self.manifest.features:
-            raise RetrievalError(f"'{name}' makes this project's features. Choose others first.")
-        for search, query in self.work.searches.items():
-            if query.basis and query.basis.features == name:
-                raise RetrievalError(f"'{name}' makes the features of the saved search '{search}'.")
-        self._models.remove(name)
+        self._models.remove(name, self.manifest.features, self.work)
 
     def _index(self, features: str, tiling: Tiling) -> Index:
         with self._lock:

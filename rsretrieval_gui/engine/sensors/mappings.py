@@ -8,31 +8,32 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from msgspec.structs import replace
 
 from rsretrieval_gui.core.arrays import Arrays, Floats, Ints
+from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.core.steps import Progress, Steps
-from rsretrieval_gui.core.work import Offset, Work, find_offset
+from rsretrieval_gui.core.work import Work, find_offset
+from rsretrieval_gui.engine.index.build import IndexReport, build, coarser_levels
 from rsretrieval_gui.engine.index.feature_map import FeatureMap
 from rsretrieval_gui.engine.index.index import Index, SensorMaps
 from rsretrieval_gui.engine.index.scale import Scale
 from rsretrieval_gui.engine.query.snapshot import Snapshot, class_patches
-from rsretrieval_gui.engine.sensors.overlap import Overlap, Pairs
+from rsretrieval_gui.engine.sensors.offsets import measure_offset
+from rsretrieval_gui.engine.sensors.overlap import FIT_SIDE, LEAST_PAIRS, Overlap, Pairs
 from rsretrieval_gui.imagery.ground import Ground
 from rsretrieval_gui.search.alignment import Alignment
 from rsretrieval_gui.storage.models import ModelCard, SavedModel
 
-FIT_SIDE = 2
-"""In cells. Small windows give many nearly independent pairs, and the mapping suits any size."""
 FIT_PAIRS = 24_000
-LEAST_PAIRS = 150
 TEST_SIDE = 4
 TEST_TILES = 2000
 LEAST_TEST_TILES = 12
 MANY_OVERLAPS = 12
 PATCH_SHARE = 0.1
 """The weight of all the analyst's patches together, beside that of the shared ground."""
+
+Save = Callable[[ModelCard, Arrays], SavedModel]
 
 
 class SensorPair(NamedTuple):
@@ -88,7 +89,7 @@ def _enough(found: list[Overlap]) -> list[Overlap]:
     return chosen
 
 
-def mapped_levels(index: Index, models: Sequence[SavedModel]) -> list[FeatureMap]:
+def _mapped_levels(index: Index, models: Sequence[SavedModel]) -> list[FeatureMap]:
     """The coarser levels that the mappings, learned or about to be, need of finer scenes."""
     sensors = [side for pair in sensor_pairs(index) for side in (pair.first, pair.second)]
     cards = (model.card for model in models if model.card.slot == "transfer")
@@ -100,13 +101,25 @@ def mapped_levels(index: Index, models: Sequence[SavedModel]) -> list[FeatureMap
     return [level for level in levels if level is not index.maps.get(level.scene.name)]
 
 
-def learn_all(
-    snapshot: Snapshot, features: str, save: Callable[[ModelCard, Arrays], SavedModel]
+def align(
+    snapshot: Snapshot, features: str, save: Save, scheduler: str | None
 ) -> Steps[list[ModelCard]]:
-    """The mapping of each pair of sensors, learned and saved unless it is current.
+    """Index scenes at the scale of each coarser sensor that they meet, and learn the mappings.
 
     `features` is the name of the index's extractor. It tells apart mappings of the same sensors.
     """
+    index, report, unreadable = snapshot.index, IndexReport(), {*snapshot.stale, *snapshot.absent}
+    levels = dict.fromkeys(coarser_levels(index) + _mapped_levels(index, snapshot.models))
+    if due := [one for one in levels if one.shards.complete or one.scene.name not in unreadable]:
+        yield from build(index, due, scheduler, report)
+    cards = yield from _learn_all(snapshot, features, save)
+    if report.problems:
+        raise RetrievalError(" ".join(report.problems.values()))
+    return cards
+
+
+def _learn_all(snapshot: Snapshot, features: str, save: Save) -> Steps[list[ModelCard]]:
+    """The mapping of each pair of sensors, learned and saved unless it is current."""
     index, work, cards = snapshot.index, snapshot.work, []
     known = {card.name: card for card, _ in snapshot.models}
     for pair in sensor_pairs(index):
@@ -183,43 +196,6 @@ def held_out_ranks(overlaps: list[Overlap], side: float) -> Ints:
         return np.zeros((2, 0), int)
     back = alignment.reversed().own_place_ranks(test.second, test.first)
     return np.stack([alignment.own_place_ranks(*test), back])
-
-
-def measure_offset(overlap: Overlap, region: Box, progress: Progress) -> Steps[Offset]:
-    """The shift at which the two scenes agree best, up to about ten cells.
-
-    A mapping fitted on shifted pairs still learns what varies slowly, and that agrees best at the
-    true shift. So fit and search alternate, from coarse to fine.
-    """
-    offset = overlap.offset
-    if min(region.width, region.height) < 16:  # A sliver slides out from under itself.
-        return offset
-    probes = overlap.windows(region, FIT_SIDE, 1, 1000)
-    for side, reach, step in ((6, 3, 2.0), (4, 2, 1.0), (2, 1, 1.0), (2, 1, 0.5), (2, 1, 0.5)):
-        pairs = overlap.pairs(region, side, 1, 4000, offset)
-        if len(pairs.first) < LEAST_PAIRS:
-            continue
-        alignment = Alignment.fit(*pairs)
-        shifts = np.arange(-reach, reach + 1) * step * overlap.cell_metres
-        agreement = np.empty((len(shifts),) * 2)
-        for (row, north), (col, east) in product(enumerate(shifts), repeat=2):
-            moved = replace(offset, east=offset.east + east, north=offset.north + north)
-            pairs, clear = overlap.sampled(probes, moved)
-            agreement[row, col] = alignment.cosines(*pairs)[clear].sum() / max(1, clear.sum())
-            yield progress
-        row, col = divmod(int(agreement.argmax()), len(shifts))
-        east, north = _peak(shifts, agreement[row], col), _peak(shifts, agreement[:, col], row)
-        offset = replace(offset, east=offset.east + east, north=offset.north + north)
-    return replace(offset, east=round(offset.east, 1), north=round(offset.north, 1))
-
-
-def _peak(places: Floats, values: Floats, best: int) -> float:
-    """The top of the parabola through the best value and its neighbours."""
-    if not 0 < best < len(values) - 1:
-        return float(places[best])
-    before, top, after = values[best - 1 : best + 2]
-    bend = min(before - 2 * top + after, -1e-9)
-    return float(places[best] + (places[1] - places[0]) * (before - after) / (2 * bend))
 
 
 def _fit_pairs(overlaps: list[Overlap], regions: Sequence[Box | None]) -> Pairs:

@@ -12,6 +12,10 @@ from rsretrieval_gui.core.work import Offset
 from rsretrieval_gui.engine.index.feature_map import FeatureMap
 from rsretrieval_gui.imagery.ground import reproject
 
+FIT_SIDE = 2
+"""In cells. Small windows give many nearly independent pairs, and the mapping suits any size."""
+LEAST_PAIRS = 150
+"""A mapping needs this many."""
 GAP_PIXELS = 192
 """Between the ground that is fitted on and the ground that is tested on."""
 

@@ -16,6 +16,7 @@ from rsretrieval_gui.engine.learning.collection import Labelled
 from rsretrieval_gui.engine.learning.evaluation.measures import Report
 from rsretrieval_gui.engine.learning.evaluation.queries import across_sensors, run_queries
 from rsretrieval_gui.engine.sensors import mappings
+from rsretrieval_gui.engine.sensors.offsets import measure_offset
 from rsretrieval_gui.engine.sensors.overlap import Overlap
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.search.reference import ClassPatches
@@ -41,7 +42,7 @@ def by_place(scenes: list[Scene], index: Index, method: Method, tile: int) -> St
     indexed, tested, fitted = time.perf_counter(), overlaps[0], overlaps[-1]
     for overlap in overlaps:
         progress = Progress("Measuring the offset", 0, 0)
-        overlap.offset = yield from mappings.measure_offset(overlap, overlap.halves()[0], progress)
+        overlap.offset = yield from measure_offset(overlap, overlap.halves()[0], progress)
     region = fitted.halves()[0] if fitted is tested else fitted.shared
     assert region
     alignment, fit_seconds = mappings.fit_on([fitted], [region]), time.perf_counter() - indexed
