@@ -112,7 +112,8 @@ class Grid(NamedTuple):
             side = min(unit * max(1, round(wanted / unit)), length)
             stride = unit * max(1, math.floor(side / unit * step + 0.5))
             starts = np.arange(0, length - side + 1, stride)
-            axes.append((np.union1d(starts, [length - side]), side))
+            flush = starts if starts[-1] == length - side else np.append(starts, length - side)
+            axes.append((flush, side))
         (cols, width), (rows, height) = axes
         return WindowGrid(cols, rows, width, height)
 

@@ -60,7 +60,8 @@ class Expanded:
         discriminants = np.column_stack([background.discriminant(v) for v in (neighbours, own)])
         trust = float(np.interp(own @ unit(neighbours), TRUSTED_COSINES, (0, MOST_TRUST)))
         best = max(float(plain(wanted).max()), 1e-6)
-        probe = unit(unit(plain.probe) + trust * unit(neighbours))
+        leads = unit(np.stack([plain.probe, neighbours, discriminants[:, 1]]))
+        probe = unit(np.array([1, trust, 0.6], np.float32) @ leads)
         return cls(plain, best, discriminants, trust, marked, probe)
 
     def __call__(self, vectors: Floats) -> Floats:

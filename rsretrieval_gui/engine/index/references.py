@@ -139,7 +139,10 @@ def _variety(one: FeatureMap) -> float:
     It is infinite for a scene that is too small to tell, so that such a scene is kept.
     """
     if (known := _varieties.get(one)) is None or known[0] != one.shards.stored:
-        vectors = one.sample(VARIETY_WINDOW / one.extractor.cell, VARIETY_WINDOWS.stop)
+        side = (
+            LARGEST_WINDOW if one.overviews else VARIETY_WINDOW
+        )  # An overview is quicker to read.
+        vectors = one.sample(side / one.extractor.cell, VARIETY_WINDOWS.stop)
         variety = math.inf
         if len(vectors) >= VARIETY_WINDOWS.start:
             variety = float(vectors.var(0).sum() / max(np.square(vectors.mean(0)).sum(), 1e-12))

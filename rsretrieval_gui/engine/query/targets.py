@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -72,9 +73,9 @@ def targets_in(
         if maps:
             asked = _Asked(snapshot, query, examples, scale)
             scorer = asked.across(sensor.modality, mapping) if across else asked.within()
+            size = cache(asked.size)
             for one, unbuilt in maps:
-                size = asked.size(one.scale)
-                windows = one.tiles if query.method.whole_tiles else one.windows(size)
+                windows = one.tiles if query.method.whole_tiles else one.windows(size(one.scale))
                 yield Target(one, windows, scorer, own_sensor, unbuilt, one.shards.stored)
 
 
