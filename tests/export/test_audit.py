@@ -16,7 +16,7 @@ from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.sample import CLASSES, write_sample
 from rsretrieval_gui.search.audit import Tally, estimate
 
-SCENE, SIDE, CHECKS = Box(0, 0, 1024, 1024), 64, 150
+SCENE, SIDE, CHECKS = Box(0, 0, 1024, 1024), 64, 600
 
 
 @pytest.fixture(scope="module")
@@ -37,15 +37,15 @@ def test_the_intervals_cover_the_truth(sample, commonness, percentile):
     patch = Patch.from_box(sample.optical.stem, sample.examples(CLASSES[wanted], SIDE)[0])
     results = project.search(Query(patches=(patch,)))
     (layer,) = layers = run(score_layers(results))
-    threshold, cell = np.nanpercentile(layer.values, percentile), SCENE.width / len(layer.values)
+    threshold, (cell, _) = np.nanpercentile(layer.values, percentile), layer.step
 
     @cache
     def right(box):
         return bool((cover[box.within(SCENE)] == wanted).mean() > 0.5)
 
     known = np.isfinite(layer.values)
-    corners = ((np.argwhere(known) + 0.5) * cell - SIDE / 2).clip(0, SCENE.width - SIDE).astype(int)
-    truth = np.array([right(Box(col, row, SIDE, SIDE)) for row, col in corners])
+    corners = (layer.centres(known) - SIDE / 2).clip(0, SCENE.width - SIDE).astype(int)
+    truth = np.array([right(Box(col, row, SIDE, SIDE)) for col, row in corners.tolist()])
     above = layer.values[known] >= threshold
     truths = truth[above].mean(), truth[~above].sum() * (cell / SIDE) ** 2
 
