@@ -23,6 +23,10 @@ from rsretrieval_gui.features.extractor import DEFAULT_EXTRACTOR
 
 def evaluate(
     source: Annotated[str, typer.Argument(metavar="SOURCE", help="A labelled folder, or a scene.")],
+    objects: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A CSV of boxes in the folder's images, to seek."),
+    ] = None,
     features: Annotated[
         str, typer.Option(help="An extractor, or one to train.")
     ] = DEFAULT_EXTRACTOR,
@@ -79,6 +83,7 @@ def evaluate(
             target=target,
             tile=tile,
             fit_on=fit_on,
+            objects=objects,
         )
         for name, length, share in product(codes or [""], lengths, train_share or [0.8])
     ]
@@ -95,4 +100,18 @@ def _text(report: dict[str, Any]) -> str:
     rows = {key: value for key, value in report.items() if isinstance(value, str | int | float)}
     for name, control in report.get("controls", {}).items():
         rows[f"control: {name}"] = ", ".join(f"{key} {value:.3f}" for key, value in control.items())
-    return "\n".join(f"{k:32}{f'{v:.3f}' if isinstance(v, float) else v}" for k, v in rows.items())
+    lines = [f"{key:32}{_cell(value)}" for key, value in rows.items()]
+    if per_class := report.get("per_class"):
+        lines += ["", *_table(per_class)]
+    return "\n".join(lines)
+
+
+def _table(per_class: dict[str, dict[str, Any]]) -> list[str]:
+    rows = [["class", *next(iter(per_class.values()))]]
+    rows += [[name, *map(_cell, figures.values())] for name, figures in per_class.items()]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def _cell(value: object) -> str:
+    return f"{value:.3f}" if isinstance(value, float) else "-" if value is None else str(value)

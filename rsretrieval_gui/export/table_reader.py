@@ -1,10 +1,10 @@
-"""Reading places from a table that a spreadsheet or a GIS has saved as CSV."""
+"""Reading rows, and places, from a table that a spreadsheet or a GIS has saved as CSV."""
 
 import csv
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import shapely
@@ -35,21 +35,33 @@ ANGLE = re.compile(
 
 def read_table(path: Path) -> Iterator[Feature]:
     """A feature for each row, placed by its WKT or else by its longitude and latitude."""
+    needs = "it needs columns named 'longitude' and 'latitude', or one named 'WKT'"
+    header, rows = read_rows(path, _names_a_place, needs)
+    outline, (lon, lat) = _find(header, OUTLINE), _axes(header)
+    for _, row in rows:
+        wkt, x, y = (row.pop(name, "") if name else "" for name in (outline, lon, lat))
+        shape = shapely.from_wkt(wkt, on_invalid="fix") if wkt else _point(x, y)
+        yield Feature(shape, {name: value for name, value in row.items() if name})
+
+
+def read_rows(
+    path: Path, is_header: Callable[[list[str]], bool], needs: str
+) -> tuple[list[str], Iterator[tuple[int, dict[str, str]]]]:
+    """The first row that `is_header`, and the numbered rows below it, as cells by column.
+
+    Raises `RuntimeError` for a row that does not fit, and with `needs` if there is no header.
+    """
     content = path.read_bytes()
     text = content.decode(json.detect_encoding(content))  # UTF-8, or what a byte order mark says.
-    header, rows = _split(text)
-    outline, (lon, lat) = _find(header, OUTLINE), _axes(header)
-    for line, cells in rows:
-        if any(cells[len(header) :]):
-            raise RuntimeError(
-                f"row {line} has more cells than the header. Put quotes around any value that "
-                "holds the separator"
-            )
-        if any(cells) and cells != header:
-            row = dict(zip(header, cells, strict=False))
-            wkt, x, y = (row.pop(name, "") if name else "" for name in (outline, lon, lat))
-            shape = shapely.from_wkt(wkt, on_invalid="fix") if wkt else _point(x, y)
-            yield Feature(shape, {name: value for name, value in row.items() if name})
+    for delimiter in DELIMITERS:
+        table = csv.reader(io.StringIO(text, ""), delimiter=delimiter, skipinitialspace=True)
+        rows = enumerate(([cell.strip() for cell in cells] for cells in table), 1)
+        for line, cells in rows:
+            if is_header(cells):
+                return cells, _under(cells, rows)
+            if line == HEADER_ROWS:
+                break
+    raise RuntimeError(needs)
 
 
 def plain_name(column: str) -> str:
@@ -57,17 +69,22 @@ def plain_name(column: str) -> str:
     return re.sub(r"[\W_]", "", column.casefold())
 
 
-def _split(text: str) -> tuple[list[str], Iterator[tuple[int, list[str]]]]:
-    """The header, which is the first row that names a place, and the numbered rows below it."""
-    for delimiter in DELIMITERS:
-        table = csv.reader(io.StringIO(text, ""), delimiter=delimiter, skipinitialspace=True)
-        rows = enumerate(([cell.strip() for cell in cells] for cells in table), 1)
-        for line, cells in rows:
-            if _find(cells, OUTLINE) or all(_axes(cells)):
-                return cells, rows
-            if line == HEADER_ROWS:
-                break
-    raise RuntimeError("it needs columns named 'longitude' and 'latitude', or one named 'WKT'")
+def _under(
+    header: list[str], rows: Iterator[tuple[int, list[str]]]
+) -> Iterator[tuple[int, dict[str, str]]]:
+    """Leaves out empty rows, and the header where it is repeated."""
+    for line, cells in rows:
+        if any(cells[len(header) :]):
+            raise RuntimeError(
+                f"row {line} has more cells than the header. Put quotes around any value that "
+                "holds the separator"
+            )
+        if any(cells) and cells != header:
+            yield line, dict(zip(header, cells, strict=False))
+
+
+def _names_a_place(cells: list[str]) -> bool:
+    return bool(_find(cells, OUTLINE) or all(_axes(cells)))
 
 
 def _axes(header: list[str]) -> tuple[str | None, str | None]:

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.files import writing
 from rsretrieval_gui.engine.learning.evaluation.measures import Report
+from rsretrieval_gui.engine.learning.evaluation.object_measures import STRUCK_OUT
 
 SWEEPS = {"bits": "code length", "train_share": "training share"}
 
@@ -43,6 +44,9 @@ def draw(figure: Figure, reports: Sequence[Report]) -> None:
     """The curves of every report, the confusion of the best, and mAP against what was varied."""
     figure.clear()
     figure.set_layout_engine("constrained")
+    if "per_class" in reports[0]:
+        _objects(*figure.subplots(1, 2), report=reports[0])
+        return
     if "precision_at" not in reports[0]:
         _recalls(figure.subplots(), reports[0])
         return
@@ -97,6 +101,20 @@ def _confusion(axes: Axes, report: Report) -> None:
     axes.set_yticks(range(len(counts)), report["classes"], **text)
     axes.set_title(label_of(report), fontsize="small", parse_math=False)
     axes.set(xlabel="class of the first hit", ylabel="class of the query")
+
+
+def _objects(curves: Axes, classes: Axes, *, report: Report) -> None:
+    stages = {"one example": "", STRUCK_OUT: "_control", "after the marks": "_marked"}
+    places = np.arange(len(per_class := report["per_class"]))
+    for number, (name, suffix) in enumerate(stages.items()):
+        label = f"{name} ({report[f'map{suffix}']:.3f})"
+        curves.plot(report["recall"], report[f"precision{suffix}"], label=label)
+        lengths = [row[f"map{suffix}"] for row in per_class.values()]
+        classes.barh(places + (number - 1) * 0.27, lengths, 0.27)
+    curves.set(xlabel="recall", ylabel="precision", ylim=(0, 1.02))
+    curves.legend(title="mAP", fontsize="x-small", title_fontsize="x-small")
+    classes.set_yticks(places, list(per_class), fontsize="x-small", parse_math=False)
+    classes.set(xlabel="average precision", xlim=(0, 1), ylim=(len(places) - 0.4, -0.6))
 
 
 def _recalls(axes: Axes, report: Report) -> None:

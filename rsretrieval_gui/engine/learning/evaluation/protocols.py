@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
 from msgspec import Struct
@@ -23,7 +23,9 @@ from rsretrieval_gui.engine.learning.evaluation.by_class import by_class
 from rsretrieval_gui.engine.learning.evaluation.by_place import by_place
 from rsretrieval_gui.engine.learning.evaluation.codes import by_codes_alone, by_features_alone
 from rsretrieval_gui.engine.learning.evaluation.measures import Report
+from rsretrieval_gui.engine.learning.evaluation.objects import ROUNDS, by_objects
 from rsretrieval_gui.engine.learning.evaluation.queries import brief, run_queries, within_sensor
+from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.features.device import Device, choose_device
 from rsretrieval_gui.features.extractor import DEFAULT_EXTRACTOR, EXTRACTORS
 from rsretrieval_gui.features.trainable import TRAINABLES, Pictures, Trainable
@@ -49,6 +51,8 @@ class Trial(Struct, frozen=True, kw_only=True):
     """For the protocol by place, in pixels of the coarser scene."""
     fit_on: tuple[str, str] | None = None
     """For the protocol by place, another source and target to fit on."""
+    objects: str | Path | None = None
+    """For the objects protocol, a CSV file with the columns image,class,col,row,width,height."""
 
 
 def evaluate(
@@ -101,6 +105,8 @@ class _Bench:
         return self.source
 
     def run(self, trial: Trial) -> Steps[Report]:
+        if trial.objects:
+            return (yield from self._objects(trial, Path(trial.objects).expanduser()))
         if trial.target:
             return (yield from self._across(trial, trial.target))
         method, collection = trial.method, self.collection
@@ -155,6 +161,20 @@ class _Bench:
             plain = yield from searched(Method(feedback="average"), Bridge("", unit, unit))
             controls["plain cosine"] = brief(plain)
         return report | {"controls": controls}
+
+    def _objects(self, trial: Trial, table: Path) -> Steps[Report]:
+        if isinstance(self.source, Collection):
+            raise RetrievalError("Objects are sought in a folder of images, not in a collection.")
+        if trial.target or trial.method.codes or trial.rounds not in (0, ROUNDS):
+            raise RetrievalError(
+                f"Objects are sought in one folder, with {ROUNDS} rounds of marks: "
+                "leave out the target, the codes and the rounds."
+            )
+        with Project(mkdtemp(dir=self.scratch), create=True) as project:
+            project.device.chosen = self.device()
+            project.configure(trial.features)
+            folder = Path(self.source).expanduser()
+            return (yield from by_objects(project, folder, table, trial.method))
 
     def _across(self, trial: Trial, target: str) -> Steps[Report]:
         if trial.method.codes:
