@@ -57,6 +57,8 @@ class Shapes(NamedTuple):
     """(polygon, corner)."""
     inks: Bytes
     """(polygon, property of Material)."""
+    name: str = ""
+    """The class of object, if each polygon is the whole outline of one that can be counted."""
 
     def turned(self, heading: complex) -> Self:
         return self._replace(outlines=self.outlines * heading)
@@ -78,8 +80,11 @@ def fill(area: Geometry, surface: ArrayLike, tone: float = 1) -> Iterator[Shapes
 
 def merged(drawing: Iterable[Shapes]) -> list[Shapes]:
     """The same drawing in fewer, longer batches, which rasterise faster."""
-    runs = groupby(drawing, key=lambda shapes: shapes.outlines.shape[1])
-    return [Shapes(*map(np.concatenate, zip(*run, strict=True))) for _, run in runs]
+    batches = []
+    for (_, name), run in groupby(drawing, lambda shapes: (shapes.outlines.shape[1], shapes.name)):
+        outlines, inks, _ = zip(*run, strict=True)
+        batches.append(Shapes(np.concatenate(outlines), np.concatenate(inks), name))
+    return batches
 
 
 def rasterise(drawing: Iterable[Shapes], box: Box) -> Floats:
@@ -88,7 +93,7 @@ def rasterise(drawing: Iterable[Shapes], box: Box) -> Floats:
     # CMYK is Pillow's mode of four independent bytes: RGBA would weigh the average by its alpha.
     sheets = Image.new("CMYK", size), Image.new("CMYK", size)
     first, second = map(ImageDraw.Draw, sheets)
-    for outlines, inks in drawing:
+    for outlines, inks, _ in drawing:
         corners = np.floor(xy(outlines) * SUBPIXELS) - (box.col * SUBPIXELS, box.row * SUBPIXELS)
         seen = ((corners.max(axis=1) >= 0) & (corners.min(axis=1) < size)).all(axis=1)
         polygons = corners[seen].reshape(-1, 2 * outlines.shape[1])

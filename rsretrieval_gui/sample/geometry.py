@@ -54,9 +54,10 @@ def rectangles(
     return (centre + heading * corners).reshape(-1, 4)
 
 
-def discs(centre: Points, radius: float) -> Points:
-    """(n, 20) points round each centre."""
-    return centre.reshape(-1, 1) + radius * np.exp(2j * np.pi * np.arange(20) / 20)
+def discs(centre: Points, radius: ArrayLike) -> Points:
+    """(n, 20) points round each centre. The radius is one for all, or one for each."""
+    circle = np.exp(2j * np.pi * np.arange(20) / 20)
+    return centre.reshape(-1, 1) + np.reshape(radius, (-1, 1)) * circle
 
 
 def strokes(start: Points, end: Points, width: float) -> Points:

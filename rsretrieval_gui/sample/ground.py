@@ -1,6 +1,6 @@
-"""Any window of the ground, as imagery and as land cover.
+"""Any window of the ground, as imagery, as land cover and as the objects on it.
 
-Both are made in blocks of a fixed grid, so a pixel is the same whichever window asks for it.
+Pixels are made in blocks of a fixed grid, so each is the same whichever window asks for it.
 """
 
 from collections.abc import Iterator
@@ -17,9 +17,10 @@ from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.sample import countryside, layout, sensors
 from rsretrieval_gui.sample.chance import dice
 from rsretrieval_gui.sample.drawing import GRASS, Shapes, fill, merged, rasterise
-from rsretrieval_gui.sample.geometry import pieces
+from rsretrieval_gui.sample.geometry import pieces, xy
 from rsretrieval_gui.sample.industry import industry
 from rsretrieval_gui.sample.layout import CLASSES, Cell
+from rsretrieval_gui.sample.ships import ships
 from rsretrieval_gui.sample.suburb import suburb
 from rsretrieval_gui.sample.textures import textures_in
 
@@ -41,6 +42,14 @@ class Landscape(NamedTuple):
     """(row, col) float32 linear power."""
     cover: Bytes
     """(row, col) indices into CLASSES."""
+
+
+class SampleObject(NamedTuple):
+    """Something that can be counted."""
+
+    name: str
+    """Its class: tank or ship."""
+    box: Box
 
 
 def render(box: Box, seed: int = 0) -> Landscape:
@@ -65,6 +74,19 @@ def land_cover(box: Box, seed: int = 0) -> Bytes:
         target, source = _overlap(box, block, block)
         cover[target] = _block_cover(block, seed)[source]
     return cover
+
+
+def objects_in(box: Box, seed: int = 0) -> list[SampleObject]:
+    """Those whose centres lie in the window. Their boxes may reach out of it."""
+    found = []
+    for cell in _cells(box, seed):
+        for outlines, _, name in (*_furnished(seed, cell), *_afloat(seed, cell)):
+            for corners in xy(outlines) if name else ():
+                bounds = layout.bounds(shapely.Polygon(corners))
+                col, row = bounds.centre
+                if box.col <= col < box.right and box.row <= row < box.bottom:
+                    found.append(SampleObject(name, bounds))
+    return found
 
 
 def blocks(box: Box) -> list[Box]:
@@ -124,6 +146,8 @@ def _drawing(box: Box, seed: int) -> Iterator[Shapes]:
     for layer in zip(*map(_water_layers, _waters(box, seed)), strict=True):
         for shapes in layer:
             yield from shapes
+    for cell in cells:
+        yield from _afloat(seed, cell)
     for line in layout.highways(seed, box):
         yield from countryside.highway(line)
 
@@ -134,6 +158,12 @@ def _furnished(seed: int, cell: Cell) -> list[Shapes]:
     if name == "water":
         return list(fill(outline, countryside.WOOD))
     return merged(FURNISH[name](room, dice(seed, name, *cell)))
+
+
+@lru_cache(maxsize=48)
+def _afloat(seed: int, cell: Cell) -> list[Shapes]:
+    name, _, lake = layout.district(seed, cell)
+    return list(ships(lake, dice(seed, "ships", *cell))) if name == "water" else []
 
 
 @lru_cache(maxsize=16)

@@ -59,6 +59,8 @@ CONTAINERS = np.array(
 )
 TRAILER = Material(222, 222, 218, 1, height=3.5)
 TANK = Material(222, 222, 216, -7, height=13)
+NARROWEST_TANK, WIDEST_TANK = 18, 45
+"""A lot that is too narrow for that gets smaller tanks."""
 GRAVEL = Material(150, 140, 122, -14, mottle=0.8)
 
 
@@ -140,9 +142,24 @@ def _tanks(centre: complex, size: complex, rng: Generator) -> Iterator[Shapes]:
     yield paint(rectangles(bunds, 1, pitch, pitch), CONCRETE._replace(backscatter=-6), 1.1)
     yield paint(rectangles(bunds, 1, pitch - 2, pitch - 2), GRAVEL, rng.uniform(0.8, 1, len(bunds)))
     tanks = bunds[rng.random(len(bunds)) < 0.92]
-    yield paint(discs(tanks, pitch * 0.34), TANK)
     lid = TANK._replace(height=rng.choice([10, 13]), backscatter=-12)
-    yield paint(discs(tanks, pitch * 0.34 - 1), lid, rng.uniform(0.72, 1.03, len(tanks)))
+    tones = rng.uniform(0.72, 1.03, len(tanks))
+
+    (sizing,) = rng.spawn(1)
+    touching = sizing.random() < 0.35
+    widths = pitch * sizing.uniform(1 if touching else 0.66, 1 if touching else 0.88, len(tanks))
+    widths = widths.clip(NARROWEST_TANK, WIDEST_TANK).clip(max=pitch)
+    if size.imag > 2 * pitch and sizing.random() < 0.7:  # A large tank takes the place of four.
+        corner = bunds[0] + pitch * (0.5 + 0.5j)
+        yield paint(rectangles(corner, 1, 2 * pitch - 2, 2 * pitch - 2), GRAVEL, 0.9)
+        kept, large = (
+            abs(tanks - corner) > pitch,
+            min(WIDEST_TANK, pitch * sizing.uniform(1.4, 1.8)),
+        )
+        tanks, widths = np.append(tanks[kept], corner), np.append(widths[kept], large)
+        tones = np.append(tones[kept], sizing.uniform(0.72, 1.03))
+    yield paint(discs(tanks, widths / 2), TANK)._replace(name="tank")
+    yield paint(discs(tanks, widths / 2 - 1), lid, tones)
     yield paint(discs(tanks, 0.6), lid._replace(backscatter=4), 0.7)
 
 

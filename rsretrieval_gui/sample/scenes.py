@@ -1,6 +1,7 @@
 """The sample as a pair of GeoTIFFs, and the truth about what they show."""
 
-from dataclasses import dataclass
+import csv
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,14 @@ from rsretrieval_gui.core.files import writing
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.sample import layout
-from rsretrieval_gui.sample.ground import BLOCK, blocks, land_cover, render
+from rsretrieval_gui.sample.ground import (
+    BLOCK,
+    SampleObject,
+    blocks,
+    land_cover,
+    objects_in,
+    render,
+)
 from rsretrieval_gui.sample.layout import CLASSES
 
 # Near 45° S, 129° W: the South Pacific, more than 2,000 km from land.
@@ -32,6 +40,13 @@ class Sample:
     width: int
     height: int
     seed: int
+    objects: tuple[SampleObject, ...] = ()
+    """The tanks and ships whose centres are in the scenes, with their boxes cut to the scenes."""
+
+    @property
+    def objects_csv(self) -> Path:
+        """`objects` in both scenes, as `evaluate --objects` reads them."""
+        return self.optical.with_name("objects.csv")
 
     def cover(self, box: Box) -> Bytes:
         """(row, col) indices into CLASSES."""
@@ -81,7 +96,10 @@ class Sample:
 def write_sample(
     folder: Path, width: int = 3072, height: int | None = None, seed: int = 0
 ) -> Steps[Sample]:
-    """Write the optical and the SAR scene into `folder`. They are square without a `height`."""
+    """Write the optical and the SAR scene, and the table of their objects, into `folder`.
+
+    The scenes are square without a `height`.
+    """
     height = width if height is None else height
     if width < 1 or height < 1:
         raise RetrievalError(f"A sample of {width} x {height} px is empty: give a size above 0.")
@@ -96,6 +114,7 @@ def write_sample(
     windows = sorted(
         filter(None, map(scene.intersection, blocks(scene))), key=lambda box: box.col // SWATH
     )
+    objects = []
     with (
         writing(sample.optical) as optical_draft,
         writing(sample.sar) as sar_draft,
@@ -108,8 +127,23 @@ def write_sample(
             ground = render(box, seed)
             optical.write(ground.optical, window=Window(*box))
             sar.write(ground.sar, 1, window=Window(*box))
+            for name, whole in objects_in(box, seed):
+                objects.append(SampleObject(name, scene.intersection(whole) or whole))
             yield Progress("Simulating the sample", done, len(windows))
+    sample = replace(sample, objects=tuple(sorted(objects)))
+    _write_objects(sample)
     return sample
+
+
+def _write_objects(sample: Sample) -> None:
+    with (
+        writing(sample.objects_csv) as draft,
+        draft.open("w", encoding="utf-8", newline="") as file,
+    ):
+        table = csv.writer(file)
+        table.writerow(("image", "class", *Box._fields))
+        for image in (sample.optical, sample.sar):
+            table.writerows((image.name, name, *box) for name, box in sample.objects)
 
 
 def _create(path: Path, sample: Sample, content: str, **bands: object) -> DatasetWriter:

@@ -61,7 +61,7 @@ def test_a_draw_is_seeded_shuffled_and_of_the_hits_size(search):
     layers = run(score_layers(results))
     audit = Audit.draw(layers, results, threshold := suggest_threshold(layers))
     assert audit == Audit.draw(layers, results, threshold) != Audit.draw(layers, results, 0, 1)
-    assert 30 <= len(audit.tiles) <= 40
+    assert 25 <= len(audit.tiles) <= 36  # A small stratum, or a tile drawn twice, gives fewer.
     assert {tile.box[2:] for tile in audit.tiles} == {results.hits[0].tile.box[2:]}
     assert set(audit.tiles[:14]) != set(audit.strata[0][1])
     assert str(audit.estimate({})) == "Answer more tiles for an estimate."

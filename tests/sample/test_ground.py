@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from rsretrieval_gui.core.shapes import Box
-from rsretrieval_gui.sample import CLASSES, ground, land_cover, render
+from rsretrieval_gui.sample import CLASSES, ground, land_cover, objects_in, render
 from rsretrieval_gui.sample.sensors import LOOKS
 
 SCENE = Box(0, 0, 1536, 1536)
@@ -85,5 +85,8 @@ def test_the_radar_sees_dark_water_and_bright_buildings(scene):
 
 def test_speckle_has_the_stated_number_of_looks(scene):
     # Two neighbours of equal mean power share their sum by the law Beta(looks, looks).
-    share = (scene.sar / (scene.sar + np.roll(scene.sar, 1, 1)))[interior(scene.cover, "water")]
+    water = interior(scene.cover, "water")
+    for _, box in objects_in(SCENE):
+        water[SCENE.intersection(box.padded(10)).within(SCENE)] = False
+    share = (scene.sar / (scene.sar + np.roll(scene.sar, 1, 1)))[water]
     assert share.var() == pytest.approx(1 / (8 * LOOKS + 4), rel=0.05)

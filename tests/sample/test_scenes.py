@@ -23,7 +23,7 @@ def test_the_files_hold_the_rendered_ground(sample):
         np.testing.assert_array_equal(optical.read(), ground.optical, strict=True)
         np.testing.assert_array_equal(sar.read(1), ground.sar, strict=True)
     np.testing.assert_array_equal(sample.cover(SCENE), ground.cover)
-    assert set(sample.optical.parent.iterdir()) == {sample.optical, sample.sar}
+    assert set(sample.optical.parent.iterdir()) == {sample.optical, sample.sar, sample.objects_csv}
 
 
 def test_the_files_are_tiled_georeferenced_and_labelled_as_simulated(sample):
