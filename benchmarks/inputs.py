@@ -15,6 +15,7 @@ from rsretrieval_gui.core.steps import run
 from rsretrieval_gui.sample import Sample, write_sample
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
+OBJECT_SETS = "vhr10", "tanks", "ships", "golf"
 
 
 class MissingDataError(Exception):

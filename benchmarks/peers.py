@@ -1,5 +1,6 @@
 """The recipes that today's tools use."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, product
 from pathlib import Path
@@ -52,11 +53,24 @@ def tile_loop(tiles: Iterator[Bytes], embed: Embed, device: str = "cpu") -> Floa
 
 
 def index_by_loop(path: Path, embed: Embed, target: Path) -> None:
+    index_all_by_loop([path], embed, target)
+
+
+def index_all_by_loop(paths: Iterable[Path], embed: Embed, target: Path) -> None:
+    """Batches run on from one scene into the next, so small scenes do not slow the loop."""
+    np.save(target, tile_loop((tile for path in paths for tile in _tiles_of(path)), embed))
+
+
+def _tiles_of(path: Path) -> Iterator[Bytes]:
     import rasterio
 
-    with rasterio.open(path) as file:
-        scene = file.read()
-    np.save(target, tile_loop(cut(scene, corners(scene.shape[2], scene.shape[1])), embed))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
+        with rasterio.open(path) as file:
+            scene = file.read()
+    if min(scene.shape[1:]) < TILE:
+        scene = np.pad(scene, [(0, 0), *((0, max(0, TILE - side)) for side in scene.shape[1:])])
+    return cut(scene, corners(scene.shape[2], scene.shape[1]))
 
 
 def chip_loop(folder: Path, side: int, embed: Embed) -> Floats:
