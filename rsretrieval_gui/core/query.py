@@ -76,6 +76,11 @@ class Query(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=True):
     method: Method = Method()
     top: int | None = None
     """How many hits. By default `DEFAULT_TOP`, besides those marked relevant."""
+    look: int | Literal["all"] | None = None
+    """How many of the best places the closer look takes in, or 0 for the first ranking alone.
+
+    By default, a number that suits the size of the searched ground.
+    """
     threshold: float | None = None
     """The score from which ground is a site. By default, a suggested one."""
     basis: Basis | None = None
@@ -88,6 +93,10 @@ class Query(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=True):
             raise RetrievalError(
                 f"top is how many hits to give, from 1 up. It can't be {self.top}."
             )
+        if self.look not in (None, "all") and not (
+            isinstance(self.look, Integral) and self.look >= 0
+        ):
+            raise RetrievalError(f"look is a number of places, or all. It can't be {self.look}.")
         if self.threshold is not None and not math.isfinite(self.threshold):
             raise RetrievalError(f"The threshold must be a number, not {self.threshold}.")
 

@@ -12,6 +12,7 @@ from rsretrieval_gui.engine.query.scope import Limits
 from rsretrieval_gui.engine.query.targets import Target
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.imagery.ground import Ground
+from rsretrieval_gui.search.count import Count
 
 
 class Hit(NamedTuple):
@@ -81,6 +82,10 @@ class Results:
     targets: Mapping[str, Target]
     """By the name of each scene that was searched: its feature map, and how it is scored."""
     limits: Limits
+    count: Count | None = None
+    """How many there are, where the hits are single things and their scores are chances."""
+    unseen: float = 0
+    """The share of the searched ground that the closer look did not reach."""
 
     @property
     def threshold(self) -> float:

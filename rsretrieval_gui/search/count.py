@@ -1,0 +1,58 @@
+"""How many there are: those that are confirmed, and those that the chances of the rest add up to."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rsretrieval_gui.core.arrays import Floats
+
+NEGLIGIBLE = 0.1
+"""Smaller chances are left out. There are thousands of them, and too little is known of each."""
+MOST_DOUBT, LEAST_DOUBT = 1.5, 0.5
+"""How far the log-odds of all hits may be off together: before any marks, and after many."""
+ENOUGH_WRONG = 10
+"""Until this many hits have been marked wrong, a search has not seen where its good hits end."""
+
+
+class Count(NamedTuple):
+    confirmed: int
+    """The examples drawn on searched scenes, and the hits marked relevant."""
+    likely: int
+    """How many of the unmarked hits are expected to be right."""
+    low: int
+    high: int
+    """The range of `likely`."""
+    marked: bool
+    """Whether there are marks. Without any, `likely` is little more than a guess."""
+    settled: bool
+    """Whether further marking is unlikely to find more."""
+
+    def __str__(self) -> str:
+        known = f"{self.confirmed:,} confirmed"
+        if self.settled:
+            return f"{known}. Further marking is unlikely to find more."
+        if not self.marked:
+            return f"{known}, perhaps {self.low:,} to {self.high:,} more. Mark hits to get a count."
+        return f"{known}, about {self.likely:,} more likely ({self.low:,} to {self.high:,})."
+
+
+def estimate_count(chances: Floats, confirmed: int, relevant: int, wrong: int) -> Count:
+    """From the (n,) chances of the unmarked hits, and how many marks of each kind there are."""
+
+    def expected(shift: float) -> float:
+        raised = chances * math.exp(shift)
+        shifted = raised / (raised + 1 - chances)
+        return float(shifted[shifted >= NEGLIGIBLE].sum())
+
+    marks = relevant + wrong
+    doubt = max(LEAST_DOUBT, MOST_DOUBT / math.sqrt(1 + marks / 10))
+    likely = expected(0)
+    low, high = (
+        likely + sign * math.hypot(expected(sign * doubt) - likely, math.sqrt(likely))
+        for sign in (-1, 1)
+    )
+    settled = wrong >= ENOUGH_WRONG and likely < max(1, confirmed / 50) and np.all(chances < 0.5)
+    return Count(
+        confirmed, round(likely), max(0, math.floor(low)), math.ceil(high), marks > 0, bool(settled)
+    )
