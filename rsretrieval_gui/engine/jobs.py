@@ -4,9 +4,7 @@ import time
 from collections.abc import Callable, Generator
 from concurrent.futures import CancelledError, Future
 from dataclasses import dataclass, field
-from itertools import count
-from queue import PriorityQueue
-from threading import Thread
+from threading import Condition, Thread
 from typing import Any, Generic, TypeVar
 
 from rsretrieval_gui.core.steps import Progress, Steps
@@ -25,6 +23,9 @@ class Job(Generic[T]):
     """Of the latest fit, if the job makes several."""
     on_interim: Callable[[Any], object] = lambda _: None
     """Called on the compute thread with each result that will do until the job ends."""
+    urgent: bool = False
+    answered: bool = False
+    """Whether it has given an interim result."""
     cancelled: bool = False
     _last_loss_at: float = 0
     _counted_from: tuple[float, float] = (0, 0)
@@ -61,20 +62,25 @@ class Job(Generic[T]):
                     self.losses = []
                 self._last_loss_at = progress.done
                 self.losses.append(progress.loss)
-            if progress.interim is not None:
-                self.on_interim(progress.interim)
             self.progress = progress
+            if progress.interim is not None:
+                self.answered = True
+                self.on_interim(progress.interim)
             return True
         return False
 
 
 class ComputeThread:
-    """Runs jobs in the order given, but an urgent one overtakes between two steps of another."""
+    """Runs jobs in the order given, but an urgent one overtakes between two steps of another.
+
+    An urgent job that has given an interim result lets other urgent ones by, and stays ahead of the
+    rest. So nothing that the analyst waits for queues behind a search that is looking closer.
+    """
 
     def __init__(self) -> None:
-        self._queue: PriorityQueue[tuple[int, int, Job[Any] | None]] = PriorityQueue()
-        self._numbers = count()
-        self._open: set[Job[Any]] = set()
+        self._open: list[Job[Any]] = []
+        """Oldest first."""
+        self._changed, self._closing = Condition(), False
         self._thread = Thread(target=self._run, name="compute", daemon=True)
         self._thread.start()
 
@@ -85,24 +91,34 @@ class ComputeThread:
         urgent: bool = False,
         on_interim: Callable[[T], object] = lambda _: None,
     ) -> Job[T]:
-        job = Job(_as_steps(work), on_interim=on_interim)
-        self._open.add(job)
-        self._queue.put((0 if urgent else 1, next(self._numbers), job))
+        job = Job(_as_steps(work), on_interim=on_interim, urgent=urgent)
+        with self._changed:
+            self._open.append(job)
+            self._changed.notify()
         return job
 
     def close(self) -> None:
         """Cancel every job, and wait for the step in hand."""
-        for job in list(self._open):
-            job.cancel()
-        self._queue.put((2, 0, None))
+        with self._changed:
+            for job in self._open:
+                job.cancel()
+            self._closing = True
+            self._changed.notify()
         self._thread.join()
 
     def _run(self) -> None:
-        while job := (entry := self._queue.get())[2]:
-            if job.step():
-                self._queue.put(entry)
-            else:
-                self._open.discard(job)
+        while job := self._next():
+            if not job.step():
+                with self._changed:
+                    self._open.remove(job)
+
+    def _next(self) -> Job[Any] | None:
+        """A cancelled search is closed before the one that replaces it begins."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._open or self._closing)
+            urgent = [job for job in self._open if job.urgent]
+            awaited = [job for job in urgent if job.cancelled or not job.answered]
+            return next(iter(awaited or urgent[::-1] or self._open), None)
 
 
 def _as_steps(work: Callable[[], T | Steps[T]]) -> Steps[T]:

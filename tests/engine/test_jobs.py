@@ -33,6 +33,25 @@ def test_a_search_overtakes_a_long_job_and_other_jobs_wait(compute):
     assert isinstance(long.future.exception(), CancelledError)
 
 
+def test_a_search_that_has_answered_lets_urgent_work_by_and_is_closed_first(compute):
+    started, order = threading.Event(), []
+
+    def looking():
+        try:
+            yield Progress("Looking closer", 0, 1, interim="first")
+            yield from endless(started)
+        finally:
+            order.append("closed")
+
+    search, waiting = compute.submit(looking, urgent=True), compute.submit(lambda: "later")
+    assert started.wait(10)
+    assert compute.submit(lambda: "now", urgent=True).future.result(10) == "now"
+    assert not waiting.future.done()
+    search.cancel()
+    compute.submit(lambda: order.append("next"), urgent=True).future.result(10)
+    assert order == ["closed", "next"]
+
+
 def test_a_failing_job_leaves_the_thread_working(compute):
     assert isinstance(compute.submit(lambda: 1 / 0).future.exception(10), ZeroDivisionError)
     assert compute.submit(lambda: 2).future.result(10) == 2
