@@ -10,6 +10,9 @@ from rsretrieval_gui.core.arrays import Bytes, Floats, Pixels
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.core.surface import Surface
 
+CLEAR_BELOW, SOLID_FROM = 0.35, 0.8
+"""Between these two values, a heatmap goes from transparent to its full strength."""
+
 
 def colour_map(values: Floats) -> Bytes:
     """Values from 0 to 1 as (..., 4) RGBA in viridis. NaN is transparent."""
@@ -17,16 +20,24 @@ def colour_map(values: Floats) -> Bytes:
     return _viridis().take(levels.astype(np.intp), axis=0)
 
 
+def heat_colours(values: Floats) -> Bytes:
+    """As `colour_map`, to lay over a picture: the weak end is transparent too."""
+    colours = colour_map(values)
+    strength = (np.nan_to_num(values) - CLEAR_BELOW) / (SOLID_FROM - CLEAR_BELOW)
+    colours[..., 3] = np.rint(255 * strength.clip(0, 1))
+    return colours
+
+
 def overlay(pixels: Pixels, box: Box, surface: Surface, opacity: float) -> Pixels:
-    """`pixels`, a picture of `box` at any size, tinted by `surface`, which runs from 0 to 1."""
+    """`pixels`, a picture of `box` at any size, lit where `surface`, from 0 to 1, is high."""
     known = np.isfinite(surface.values)
     # Enlarging the weights too keeps cells with no data from darkening their neighbours.
     heat, weight = (
         _enlarged(plane, surface.box, box, pixels.valid.shape)
         for plane in (np.where(known, surface.values, 0), known.astype(np.float32))
     )
-    colours = colour_map(heat / np.where(weight > 0.5, weight, np.nan)).transpose(2, 0, 1)
-    share = np.float32(opacity) * ((colours[3] > 0) & pixels.valid)
+    colours = heat_colours(heat / np.where(weight > 0.5, weight, np.nan)).transpose(2, 0, 1)
+    share = np.float32(opacity / 255) * colours[3] * pixels.valid
     blend = pixels.rgb * (1 - share) + colours[:3] * share
     return Pixels(np.rint(blend).astype(np.uint8), pixels.valid)
 

@@ -12,7 +12,7 @@ from rsretrieval_gui.core.files import writing
 from rsretrieval_gui.core.query import Mark
 from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.export.cards import SIDE, Card, CardDeck
-from rsretrieval_gui.export.colours import colour_map
+from rsretrieval_gui.export.colours import heat_colours
 from rsretrieval_gui.export.lettering import Lettering
 from rsretrieval_gui.imagery.pictures import as_image
 
@@ -100,8 +100,8 @@ def _draw_legend(sheet: Image.Image, x: int, bottom: int, deck: CardDeck) -> Non
         x = label(x + side + 8, mark.capitalize(), 24)
     if deck.heatmaps:
         x = label(x, "In each hit: less like the query", 10)
-        ramp = Image.fromarray(colour_map(np.tile(np.linspace(0, 1, 160), (14, 1))))
-        sheet.paste(ramp, (x, bottom - 18))
+        ramp = Image.fromarray(heat_colours(np.tile(np.linspace(0, 1, 160), (14, 1))))
+        sheet.paste(ramp, (x, bottom - 18), ramp)
         label(x + ramp.width + 10, "more", 0)
 
 

@@ -18,7 +18,7 @@ from rsretrieval_gui.core.positions import format_position
 from rsretrieval_gui.core.query import Mark
 from rsretrieval_gui.core.shapes import Patch
 from rsretrieval_gui.export.cards import CardDeck, counted
-from rsretrieval_gui.export.colours import colour_map
+from rsretrieval_gui.export.colours import heat_colours
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.imagery.paths import is_url
 from rsretrieval_gui.imagery.pictures import as_image
@@ -78,7 +78,7 @@ def write_report(path: Path, report: HtmlReport) -> None:
     pages.filters |= {"jpeg": _jpeg, "area": _area, "path": _path, "source": _source}
     pages.filters |= {"degrees": format_position, "counted": counted}
     page = pages.from_string(files(__package__).joinpath("report.html").read_text("utf-8"))
-    ramp = [f"#{bytes(colour).hex()}" for colour in colour_map(np.linspace(0, 1, 9))]
+    ramp = [f"#{bytes(colour).hex()}" for colour in heat_colours(np.linspace(0, 1, 9))]
     text = page.render(**report._asdict(), ramp=ramp, today=date.today())
     with writing(path) as draft:
         draft.write_text(text, "utf-8", "replace")

@@ -17,7 +17,7 @@ from rsretrieval_gui.engine.answers.score_layer import score_layers
 from rsretrieval_gui.engine.answers.sites import find_sites, suggest_threshold
 from rsretrieval_gui.export import mosaic
 from rsretrieval_gui.export.cards import SIDE, spotlit
-from rsretrieval_gui.export.colours import colour_map, overlay
+from rsretrieval_gui.export.colours import colour_map, heat_colours, overlay
 from rsretrieval_gui.export.lettering import UNASSIGNED, Lettering
 
 
@@ -35,9 +35,14 @@ def test_the_colour_map_lightens_evenly():
 def test_heat_lands_on_its_own_pixels():
     surface = Surface("a", Box(100, 200, 80, 40), np.array([[0, 0, 1, np.nan]]))
     row = overlay(grey(10, 50), Box(110, 200, 100, 20), surface, 1).rgb[:, 5].T
-    low, high = colour_map(np.array([0.0, 1.0]))[:, :3]
-    assert (row[:10] == low).all() and (row[20:25] == high).all() and (row[25:] == 100).all()
-    assert (np.diff(row[10:20, 1].astype(int)) > 0).all()
+    high = colour_map(np.ones(1))[0, :3]
+    assert (row[:10] == 100).all() and (row[20:25] == high).all() and (row[25:] == 100).all()
+    assert (np.diff(row[14:20, 1].astype(int)) > 0).all()
+
+
+def test_the_weak_end_of_a_heatmap_is_transparent():
+    strength = heat_colours(np.array([np.nan, 0, 0.3, 0.6, 1]))[:, 3].tolist()
+    assert strength[:3] == [0, 0, 0] and 0 < strength[3] < strength[4] == 255
 
 
 def test_a_polygon_query_shows_its_shape():
