@@ -2,13 +2,40 @@
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QImage, QPainter
+from PySide6.QtGui import QColor, QImage, QPainter, QPen
 
-from rsretrieval_gui.export.colours import colour_map
+from rsretrieval_gui.core.shapes import Box
+from rsretrieval_gui.export.colours import heat_colours
 from rsretrieval_gui.ui.images import rgba_image
 
 SHADE = QColor(0, 0, 0, 165)
 WHITE = QColor("white")
+SMALL = 48
+"""A box with no side as long as this, in source pixels, is hard to judge without its ground."""
+
+
+def is_small(box: Box) -> bool:
+    return max(box.width, box.height) < SMALL
+
+
+def surroundings(box: Box, times: float) -> Box:
+    """A square round `box`, `times` as wide as that is long, and never small."""
+    side = max(round(times * max(box.width, box.height)), SMALL)
+    return Box(box.col - (side - box.width) // 2, box.row - (side - box.height) // 2, side, side)
+
+
+def place_of(box: Box, around: Box, picture: QRectF) -> QRectF:
+    """Where `box` lies in a picture of `around`."""
+    across, down = picture.width() / around.width, picture.height() / around.height
+    left, top = (box.col - around.col) * across, (box.row - around.row) * down
+    return QRectF(left, top, box.width * across, box.height * down).translated(picture.topLeft())
+
+
+def thin_boxes(painter: QPainter, rects: list[QRectF], colour: QColor) -> None:
+    """Lines just outside the rectangles, with a shadow outside those, so that nothing is hidden."""
+    for margin, shade in ((2, QColor(0, 0, 0, 110)), (1, colour)):
+        painter.setPen(QPen(shade, 1))
+        painter.drawRects([r.adjusted(-margin, -margin, margin - 1, margin - 1) for r in rects])
 
 
 def tag(
@@ -32,7 +59,7 @@ def shrink_font(painter: QPainter) -> None:
 
 
 def colour_bar(painter: QPainter, rect: QRectF) -> None:
-    painter.drawImage(rect, rgba_image(colour_map(np.linspace(0, 1, 128)[None])))
+    painter.drawImage(rect, rgba_image(heat_colours(np.linspace(0, 1, 128)[None])))
 
 
 def fitted(image: QImage, frame: QRectF) -> QRectF:

@@ -60,7 +60,7 @@ class Indexer(QObject):
             if new != old:
                 self.advanced.emit()
                 if old:
-                    self._session.search()
+                    self._session.follow_index(finished=False)
 
         if not self._jobs.is_running("index"):
             self._watch.stop()
@@ -76,7 +76,8 @@ class Indexer(QObject):
         self._follow()
         self._session.scenes_changed.emit()  # Indexing reads again those whose files have changed.
         self._session.work_changed.emit()  # And the shapes on them follow their ground.
-        self._session.models_updated()
+        self._session.models_changed.emit()
+        self._session.follow_index(finished=True)
 
     def _built(self, any_tile: bool) -> None:
         if any_tile:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from PySide6.QtCore import QObject, Signal
 
 from rsretrieval_gui.core.errors import RetrievalError
-from rsretrieval_gui.core.steps import Steps
+from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.engine.jobs import ComputeThread, Job
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.ui.workers import FutureWatcher
@@ -43,7 +43,7 @@ class Jobs(QObject):
         """Drop every answer that is still to come. The caller closes the thread, which waits."""
         assert self._on
         (_, compute), self._on = self._on, None
-        for job in self.long:
+        for job in (*self.long, *self._latest.values()):
             job.cancel()
         self._watcher.forget_all()
         self.long, self._latest = [], {}
@@ -65,7 +65,7 @@ class Jobs(QObject):
 
         Both `urgent` and `ahead` overtake long jobs. `ahead` still shows its progress. An error is
         shown until the next job of its `topic`, which by default is its purpose. `interim` takes
-        any result that comes before the last, and from then on the job shows its progress.
+        any result that comes before the last.
         """
         assert self._on
         project, compute = self._on
@@ -74,9 +74,9 @@ class Jobs(QObject):
 
         def early(result: T) -> None:
             if not job.cancelled and not job.future.done() and self._on:
-                self.long = [job, *(other for other in self.long if other is not job)]
                 interim(result)
 
+        self.cancel(purpose)
         job: Job[T] = compute.submit(
             partial(work, project),
             urgent=urgent or ahead,
@@ -85,7 +85,6 @@ class Jobs(QObject):
         if not urgent:
             self.long.insert(0 if ahead else len(self.long), job)
         if purpose:
-            self.cancel(purpose)
             self._latest[purpose] = job
 
         def ended(future: Future[T]) -> None:
@@ -110,6 +109,9 @@ class Jobs(QObject):
 
     def is_running(self, purpose: str) -> bool:
         return purpose in self._latest
+
+    def progress(self, purpose: str) -> Progress | None:
+        return job.progress if (job := self._latest.get(purpose)) else None
 
     def cancel(self, purpose: str) -> None:
         if job := self._latest.pop(purpose, None):

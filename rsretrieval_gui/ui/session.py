@@ -1,10 +1,11 @@
 """The open project, its undo history and its search, as signals that widgets follow."""
 
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, QTimer, Signal
@@ -20,6 +21,8 @@ from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.imagery.ground import Ground
 from rsretrieval_gui.ui.jobs import Jobs, explain
 from rsretrieval_gui.ui.workers import WorkerPool
+
+Looking = Literal["", "under way", "stopped"]
 
 
 class Notice(NamedTuple):
@@ -41,6 +44,7 @@ class Session(QObject):
     pairing_changed = Signal()
     """The patches or offsets that relate one modality to another."""
     results_changed = Signal()
+    looking_changed = Signal()
     models_changed = Signal()
     noticed = Signal(Notice)
     withdrawn = Signal(str)
@@ -54,6 +58,9 @@ class Session(QObject):
         self.project: Project | None = None
         self.results: Results | None = None
         self.search_problem = ""
+        self.looking: Looking = ""
+        """Where the search for better results stands, while `results` are an interim."""
+        self._search_began = self._rest_until = 0.0
         self.history, self.jobs = QUndoStack(self), Jobs(self)
         self.opener = WorkerPool(self, "open")
         """Opens and closes projects in turn, so that one is never opened before it has closed."""
@@ -87,6 +94,14 @@ class Session(QObject):
     def has_example(self) -> bool:
         return self.work.query.has_example
 
+    @property
+    def cut(self) -> float | None:
+        """The chance from which a hit is counted, where the hits are single things."""
+        if not self.results or self.results.count is None:
+            return None
+        chosen = self.work.query.threshold
+        return self.results.suggested_threshold if chosen is None else chosen
+
     def tell(self, *messages: str, topic: str = "") -> None:
         if messages:
             self.noticed.emit(Notice("\n".join(messages), topic=topic))
@@ -114,6 +129,7 @@ class Session(QObject):
 
         self.opener.run(release, Future.result)
         self.project, self.results, self.search_problem = None, None, ""
+        self._set_looking("")
         self.history.clear()
         self.closed.emit()
 
@@ -174,11 +190,13 @@ class Session(QObject):
 
     def search(self) -> None:
         query = self.work.query
+        self._search_began = time.monotonic()
+        self._set_looking("")
         if self.has_example:
             self.jobs.run(
                 lambda project: project.searching(query),
                 self._found,
-                interim=self._found,
+                interim=partial(self._found, looking="under way"),
                 failed=partial(self._found, None),
                 urgent=True,
                 purpose="search",
@@ -186,6 +204,21 @@ class Session(QObject):
         else:
             self.jobs.cancel("search")
             self._found(None)
+
+    def stop_search(self) -> None:
+        """Keep the results so far. The next search goes on from what this one has computed."""
+        if self.looking == "under way":
+            self.jobs.cancel("search")
+            self._set_looking("stopped")
+
+    def follow_index(self, *, finished: bool) -> None:
+        """Search what has been indexed since, unless the analyst has stopped the search.
+
+        A search holds indexing up, so indexing then gets at least as long a turn.
+        """
+        rested = not self.jobs.is_running("search") and time.monotonic() >= self._rest_until
+        if self.looking != "stopped" and (finished or rested):
+            self.search()
 
     def _apply(self, work: Work) -> None:
         assert self.project
@@ -199,6 +232,8 @@ class Session(QObject):
             self.search()
         elif replace(old.query, threshold=work.query.threshold) != work.query:
             self.search()
+        elif self.cut is not None and old.query != work.query and self.looking != "stopped":
+            self.search()  # Every thing from the threshold up is to be a hit.
 
     def _restore(self, work: Work) -> None:
         """For undo and redo. Edits from before a scene was replaced are in its old pixels."""
@@ -215,9 +250,15 @@ class Session(QObject):
         else:
             self.withdrawn.emit("save")
 
-    def _found(self, results: Results | None, problem: str = "") -> None:
+    def _found(self, results: Results | None, problem: str = "", looking: Looking = "") -> None:
         self.results, self.search_problem = results, problem
+        self._rest_until = 2 * time.monotonic() - self._search_began
+        self._set_looking(looking)
         self.results_changed.emit()
+
+    def _set_looking(self, looking: Looking) -> None:
+        self.looking = looking
+        self.looking_changed.emit()
 
     def _fail(self, error: BaseException, topic: str) -> None:
         if isinstance(error, WeightsUnavailableError):

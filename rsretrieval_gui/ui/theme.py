@@ -14,6 +14,8 @@ QUERY = QColor("#ffd60a")
 HIT = QColor("#35d0ff")
 THRESHOLD = QColor("#ff5ce1")
 MARKS = {"relevant": QColor("#1fa84f"), "wrong": QColor("#e5484d")}
+THIN_MARKS = {"relevant": QColor("#4dff6e"), "wrong": QColor("#ff5c61")}
+"""Brighter, for lines one pixel wide."""
 GLYPHS = {"relevant": "✓", "wrong": "✕"}
 _CLASSES = ("#ff9f1c", "#b388ff", "#7ae582", "#ff7096", "#00b4d8", "#f9f871", "#c08552", "#dee2e6")
 

@@ -60,12 +60,13 @@ class MainWindow(QMainWindow):
         self.query_controls = QueryControls(session, self)
         self.exports = ExportMenu(session, self.layers, self)
         self.maps = Maps(session, self.hits, self.layers)
-        self.shape_tools = ShapeTools(session, self.maps)
+        self.shape_tools = ShapeTools(session, self.maps, self.hits)
         self.banner, self.status = Banner(session), StatusBar(session, self.indexer)
         self._pages = QStackedWidget()
         self._pages.addWidget(Welcome(self.open_actions))
         self._pages.addWidget(self.maps)
-        self.results = HitsPanel(session, self.hits, self.layers, self._pages, self.undo)
+        drawing = self.shape_tools.tools[Tool.ADD], self.shape_tools.tools[Tool.FIX]
+        self.results = HitsPanel(session, self.hits, self.layers, self._pages, self.undo, drawing)
         self.drawer = Drawer(session, self.layers, self.results.pictures)
         self.scenes = ScenesPanel(session, self.indexer, self.open_actions.files)
         self.classes = ClassesPanel(session, self.layers.patches, self.shape_tools.class_choice)
@@ -83,6 +84,7 @@ class MainWindow(QMainWindow):
             pane.pointed.connect(self.status.position.setText)
         self.shape_tools.queried.connect(self.results.grid.setFocus)
         self.shape_tools.queried.connect(self.results.rank_all)
+        self.shape_tools.marked.connect(self.results.grid.setFocus)
         self.scenes.chosen.connect(self.maps.show_scene)
         self.open_actions.added.connect(self.maps.show_scene)
         self.exports.exporting.connect(self.results.rank_all)
@@ -204,6 +206,7 @@ class MainWindow(QMainWindow):
                 [*self.shape_tools.tools.values()],
                 [query.by_image, query.clear, query.filter, query.method],
                 [results.refine, results.ask, self.searches.save],
+                [results.look.stop, results.look.go_on],
             ],
             "&Help": [
                 [

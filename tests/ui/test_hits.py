@@ -156,10 +156,10 @@ def test_match_maps_and_fwm_colour_the_hits(searcher):
     assert first_card().toImage() == plain
 
 
-def test_the_heatmaps_of_even_the_best_hits_run_from_weak_to_strong(searcher):
+def test_the_heatmaps_of_even_the_best_hits_run_from_clear_to_strong(searcher):
     searcher.press("M")
     searcher.wait()
-    ends = {tuple(colour) for colour in colour_map(np.array([0.0, 1.0])).tolist()}
+    ends = {(0, 0, 0, 0), tuple(colour_map(np.ones(1))[0].tolist())}
     for tile in searcher.tiles[:5]:
         image = searcher.window.layers.heat.overlays[tile].image
         cells = product(range(image.width()), range(image.height()))

@@ -1,12 +1,20 @@
 """The virtual grid of ranked tiles: only those in view are read and painted."""
 
-from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt, Signal
+from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPen, QResizeEvent
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
-from rsretrieval_gui.core.shapes import Tile
+from rsretrieval_gui.core.shapes import Box, Tile
 from rsretrieval_gui.ui import theme
-from rsretrieval_gui.ui.graphics import fitted, shrink_font, tag
+from rsretrieval_gui.ui.graphics import (
+    fitted,
+    is_small,
+    place_of,
+    shrink_font,
+    surroundings,
+    tag,
+    thin_boxes,
+)
 from rsretrieval_gui.ui.hits.model import Hits, Index
 from rsretrieval_gui.ui.images import ImageCache
 from rsretrieval_gui.ui.layers.overlays import HeatLayer
@@ -14,6 +22,8 @@ from rsretrieval_gui.ui.parts import dressed
 from rsretrieval_gui.ui.session import Session
 
 LEAST_SIDE = 104
+GROUND = 1.8
+"""How many times its own length of ground the picture of a thing shows."""
 
 
 class HitGrid(QListView):
@@ -21,6 +31,7 @@ class HitGrid(QListView):
 
     def __init__(self, session: Session, hits: Hits, heat: HeatLayer, pictures: ImageCache) -> None:
         super().__init__()
+        self._pointer: QPoint | None = None
         dressed(self, uniformItemSizes=True, mouseTracking=True)
         self.session, self.hits, self.heat, self.pictures = session, hits, heat, pictures
         self.setViewMode(QListView.ViewMode.IconMode)
@@ -37,6 +48,8 @@ class HitGrid(QListView):
             signal.connect(self.viewport().update)
         self.pressed.connect(hits.visit)  # Also when it is the one that was selected already.
         hits.modelReset.connect(self.scrollToTop)
+        for moved in (hits.changed, self.verticalScrollBar().valueChanged):
+            moved.connect(self._follow_pointer)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         width = self.viewport().width() - 2
@@ -44,13 +57,28 @@ class HitGrid(QListView):
         self.setGridSize(QSize(side, side))
         super().resizeEvent(event)
 
+    def updateGeometries(self) -> None:
+        """A shorter list would scroll back, and take the tile from under the cursor."""
+        bar = self.verticalScrollBar()
+        scrolled, held = bar.value(), self.hits.hovered >= 0
+        super().updateGeometries()
+        if held and bar.maximum() < scrolled:
+            bar.setMaximum(scrolled)
+            bar.setValue(scrolled)
+
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        self.hits.hovered = self.indexAt(event.position().toPoint()).row()
+        self._pointer = event.position().toPoint()
+        self._follow_pointer()
         super().mouseMoveEvent(event)
 
     def leaveEvent(self, event: QEvent) -> None:
-        self.hits.hovered = -1
+        self._pointer = None
+        self._follow_pointer()
         super().leaveEvent(event)
+
+    def _follow_pointer(self) -> None:
+        """Scrolling, or a new search, brings another tile under a pointer that is at rest."""
+        self.hits.hovered = -1 if self._pointer is None else self.indexAt(self._pointer).row()
 
 
 class _Card(QStyledItemDelegate):
@@ -72,8 +100,10 @@ class _Card(QStyledItemDelegate):
             painter.fillRect(option.rect, option.palette.highlight())
         painter.fillRect(frame, option.palette.mid())
         side = 160 * round(grid.devicePixelRatioF())
-        if (image := grid.pictures.thumbnail(scene, tile.box, side)) is not None:
-            self._picture(painter, fitted(image, frame), image, tile)
+        is_thing = not scene.chips and (grid.hits.has_chance(hit) or is_small(tile.box))
+        around = surroundings(tile.box, GROUND) if is_thing else tile.box
+        if (image := grid.pictures.thumbnail(scene, around, side)) is not None:
+            self._picture(painter, fitted(image, frame), image, tile, around)
         grid.painted.emit(tile)
         if mark == "wrong":
             painter.fillRect(frame, QColor(0, 0, 0, 110))
@@ -84,7 +114,7 @@ class _Card(QStyledItemDelegate):
         tag(painter, frame.topLeft(), str(index.row() + 1))
         shrink_font(painter)
         up = QPointF(0, painter.fontMetrics().height() + 1)
-        tag(painter, frame.bottomRight() - up, f"{hit.score:z.2f}", right=True)
+        tag(painter, frame.bottomRight() - up, grid.hits.score_of(hit), right=True)
         badges = (
             scene.modality[:8] * bool(hit.transfer),
             f"+{len(hit.also)}" * bool(hit.also),
@@ -94,7 +124,12 @@ class _Card(QStyledItemDelegate):
             tag(painter, frame.bottomLeft() - up, " ".join(filter(None, badges)))
         painter.restore()
 
-    def _picture(self, painter: QPainter, rect: QRectF, image: QImage, tile: Tile) -> None:
+    def _picture(
+        self, painter: QPainter, rect: QRectF, image: QImage, tile: Tile, around: Box
+    ) -> None:
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
         painter.drawImage(rect, image)
-        self._grid.heat.paint_on_thumbnail(painter, tile, rect)
+        inner = place_of(tile.box, around, rect)
+        self._grid.heat.paint_on_thumbnail(painter, tile, inner)
+        if around != tile.box:
+            thin_boxes(painter, [inner], theme.HIT)

@@ -15,6 +15,9 @@ from rsretrieval_gui.ui.layers.stack import Layers, OpacitySlider
 from rsretrieval_gui.ui.parts import Action, Choice, column, label, named, row
 from rsretrieval_gui.ui.session import Session
 
+FIRST = 24
+"""How many heatmaps are shown before the rest are made: about a gridful."""
+
 
 class Heatmaps(QWidget):
     def __init__(self, session: Session, hits: Hits, layers: Layers, parent: QWidget) -> None:
@@ -95,6 +98,7 @@ class Heatmaps(QWidget):
             self._session.jobs.run(
                 lambda _: _overlays(results, tiles),
                 self._show,
+                interim=lambda first: self._show({**self._heat.overlays, **first}),
                 urgent=True,
                 purpose="heat",
             )
@@ -104,11 +108,12 @@ class Heatmaps(QWidget):
 
 
 def _overlays(results: Results, tiles: list[Tile]) -> Steps[dict[Tile, Overlay]]:
-    """A tile at a step, so that the next search can overtake them."""
+    """A tile at a step, so that the next search can overtake all but the first."""
     overlays: dict[Tile, Overlay] = {}
     for done, tile in enumerate(tiles):
         overlays |= {key: Overlay.of(found) for key, found in match_maps(results, [tile]).items()}
-        yield Progress("Making heatmaps", done, len(tiles))
+        first = dict(overlays) if done == FIRST else None
+        yield Progress("Making heatmaps", done, len(tiles), interim=first)
     return overlays
 
 

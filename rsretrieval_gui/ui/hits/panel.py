@@ -11,6 +11,7 @@ from rsretrieval_gui.features.extractor import DEFAULT_EXTRACTOR
 from rsretrieval_gui.ui.dialogs import ask_text
 from rsretrieval_gui.ui.hits.grid import HitGrid
 from rsretrieval_gui.ui.hits.heatmaps import Heatmaps
+from rsretrieval_gui.ui.hits.look import LookBar
 from rsretrieval_gui.ui.hits.model import Hits
 from rsretrieval_gui.ui.hits.preview import Preview
 from rsretrieval_gui.ui.images import ImageCache
@@ -24,16 +25,23 @@ MAPPING = "index", "align"
 
 class HitsPanel(QWidget):
     def __init__(
-        self, session: Session, hits: Hits, layers: Layers, stage: QWidget, undo: Action
+        self,
+        session: Session,
+        hits: Hits,
+        layers: Layers,
+        stage: QWidget,
+        undo: Action,
+        drawing: tuple[Action, Action],
     ) -> None:
-        """The large preview is shown over `stage`."""
+        """The large preview is shown over `stage`. `drawing` adds a hit, and corrects one."""
         super().__init__()
         self._session, self._hits, self._stage = session, hits, stage
         self.pictures = ImageCache(self)
         self.grid = HitGrid(session, hits, layers.heat, self.pictures)
         self.heatmaps = Heatmaps(session, hits, layers, self)
         self.summary, self._detail = label(style="strong"), label(style="hint")
-        self.notes = label(style="note")
+        self.count, self.notes = label(style="count"), label(style="note")
+        self.look = LookBar(session, self)
         self._example = Preview(self.pictures, 60, in_context=False)
         self._example.setFixedSize(60, 60)
         self.preview = dressed(Preview(self.pictures, 640, heat=layers.heat), visible=False)
@@ -63,14 +71,16 @@ class HitsPanel(QWidget):
             "Preview", "magnify-scan", "Space", "The hit, large", self._update, checkable=True
         )
         header = QWidget()
-        header.setFixedHeight(max(70, 4 * self.fontMetrics().height()))
-        texts = column(None, self.summary, self._detail, None, spacing=1)
+        header.setFixedHeight(max(70, 6 * self.fontMetrics().height() + 4))
+        texts = column(None, self.count, self.summary, self._detail, None, spacing=1)
         header.setLayout(beside := row(self._example, texts, margin=5))
         beside.setStretch(1, 1)
         small = (button(each, text=False) for each in (undo, self.clear, self.note, self.enlarge))
         controls = column(
+            self.look,
             self.notes,
             row(button(self.relevant), button(self.wrong), None, *small),
+            row(*map(button, drawing), None),
             row(button(self.refine), button(self.ask), button(self.heatmaps.toggle), None),
             self.heatmaps,
             margin=5,
@@ -83,7 +93,9 @@ class HitsPanel(QWidget):
         self.preview.clicked.connect(self.enlarge.toggle)
         self.grid.doubleClicked.connect(self.enlarge.toggle)
         self.grid.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
-        self.grid.addActions([self.relevant, self.wrong, self.clear, self.note, self.enlarge])
+        self.grid.addActions(
+            [self.relevant, self.wrong, self.clear, drawing[1], self.note, self.enlarge]
+        )
         hits.changed.connect(self._update)
         session.jobs.ended.connect(self._follow_jobs)
         session.closed.connect(self.pictures.clear)
@@ -140,6 +152,10 @@ class HitsPanel(QWidget):
         self.notes.setText(notes)
         self.notes.setVisible(bool(notes))
         self._example.setVisible(results is not None)
+        count = results.count if results else None
+        self.count.setText(str(count or ""))
+        self.count.setVisible(count is not None)
+        self.summary.setVisible(count is None)
         if results:
             first, *more = results.examples
             self._example.display(first.scene, first.box, f"1 of {len(more) + 1}" * bool(more))
@@ -175,6 +191,8 @@ class HitsPanel(QWidget):
         marks = f"{len(query.relevant)} relevant, {len(query.wrong)} wrong"
         if not (query.relevant or query.wrong):
             marks = "Mark hits: R relevant, W wrong"
+        if self._hits.asking and results.count:  # The count has taken the summary's place.
+            marks = self.summary.text()
         codes = [f"{name} codes"] if (name := results.query.method.codes) else []
         method = ", ".join([*self._unusual_features(results), *codes, *transfers])
         self._detail.setText(f"{marks}\n{method}".strip())

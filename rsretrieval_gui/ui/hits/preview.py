@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 from rsretrieval_gui.core.shapes import Box, Tile
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.ui import theme
-from rsretrieval_gui.ui.graphics import fitted, tag
+from rsretrieval_gui.ui.graphics import fitted, place_of, surroundings, tag
 from rsretrieval_gui.ui.images import ImageCache
 from rsretrieval_gui.ui.layers.overlays import HeatLayer
 
@@ -48,19 +48,14 @@ class Preview(QWidget):
             if not self._shown:
                 return
             scene, box, caption = self._shown
-            margin = max(box[2:]) // 2 if self._in_context and not scene.chips else 0
-            around = box.padded(margin)
+            around = surroundings(box, 2) if self._in_context and not scene.chips else box
             side = round(self._side * self.devicePixelRatioF())
             if (image := self._pictures.thumbnail(scene, around, side)) is None:
                 return
             rect = fitted(image, QRectF(self.rect()))
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
             painter.drawImage(rect, image)
-            across, down = (
-                rect.width() * margin / around.width,
-                rect.height() * margin / around.height,
-            )
-            inner = rect.adjusted(across, down, -across, -down)
+            inner = place_of(box, around, rect)
             if self._heat:
                 self._heat.paint_on_thumbnail(painter, Tile(scene.name, box), inner)
             painter.setPen(QPen(theme.HIT if self._in_context else theme.QUERY, 2))

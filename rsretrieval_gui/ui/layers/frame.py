@@ -14,7 +14,7 @@ from rsretrieval_gui.ui.graphics import SHADE, WHITE, tag
 from rsretrieval_gui.ui.outlines import Ring, polygon_of
 
 MOST_LABELS = 150
-"""To keep painting quick, no more hits than this are drawn, and more patches are bare lines."""
+"""To keep painting quick, no more tiles than this are drawn, and more patches are bare lines."""
 
 
 class Swipe(NamedTuple):
@@ -71,6 +71,12 @@ class Frame:
             painter.drawPolygon(polygon)
         if text and (bounds.width() > 28 or not dashed):  # Or the names would crowd.
             self.tag_above(bounds, text, colour)
+
+    def grips(self, corners: Ring) -> None:
+        for corner in corners:
+            grip = QRectF(-3, -3, 6, 6).translated(self.to_screen.map(QPointF(*corner)))
+            self.painter.fillRect(grip.adjusted(-1, -1, 1, 1), SHADE)
+            self.painter.fillRect(grip, WHITE)
 
     def tag_above(self, rect: QRectF, text: str, colour: QColor) -> None:
         up = QPointF(1, self.painter.fontMetrics().height() + 2)

@@ -8,12 +8,12 @@ from PySide6.QtGui import QImage, QPainter, QTransform
 
 from rsretrieval_gui.core.shapes import Box, Tile
 from rsretrieval_gui.core.surface import Surface
-from rsretrieval_gui.export.colours import colour_map
+from rsretrieval_gui.export.colours import heat_colours
 from rsretrieval_gui.ui import theme
 from rsretrieval_gui.ui.graphics import SHADE, WHITE, colour_bar, tag
 from rsretrieval_gui.ui.hits.model import Hits
 from rsretrieval_gui.ui.images import rgba_image
-from rsretrieval_gui.ui.layers.frame import Frame
+from rsretrieval_gui.ui.layers.frame import MOST_LABELS, Frame
 from rsretrieval_gui.ui.layers.hits import fade, hits_in_view
 from rsretrieval_gui.ui.layers.layer import Layer, Observed
 from rsretrieval_gui.ui.session import Session
@@ -29,8 +29,8 @@ class Overlay(NamedTuple):
 
     @classmethod
     def of(cls, surface: Surface) -> "Overlay":
-        """Of values from 0 to 1."""
-        return cls(surface.box, rgba_image(colour_map(surface.values)))
+        """Of values from 0 to 1. The ground shows through the low ones."""
+        return cls(surface.box, rgba_image(heat_colours(surface.values)))
 
     def paint(self, painter: QPainter, to_screen: QTransform, inside: Box, opacity: float) -> None:
         """The part `inside` a box of the scene, at a share of the painter's opacity."""
@@ -96,7 +96,7 @@ class HeatLayer(Layer):
     def paint(self, frame: Frame) -> None:
         if not self.overlays:
             return
-        for rank, tile in hits_in_view(self._hits, frame.scene, frame.seen):
+        for rank, tile in hits_in_view(self._hits, frame.scene, frame.seen)[:MOST_LABELS]:
             if overlay := self.overlays.get(tile):
                 overlay.paint(frame.painter, frame.to_screen, tile.box, fade(rank))
 

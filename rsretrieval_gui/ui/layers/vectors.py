@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 import numpy as np
-from PySide6.QtCore import QLineF, QPointF, QRectF
+from PySide6.QtCore import QLineF, QRectF
 from PySide6.QtGui import QColor, QPainterPath
 
 from rsretrieval_gui.core.grid import Tiling
@@ -13,7 +13,7 @@ from rsretrieval_gui.core.shapes import Patch
 from rsretrieval_gui.engine.index.tiler import pixel_scale
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.ui import theme
-from rsretrieval_gui.ui.graphics import WHITE
+from rsretrieval_gui.ui.graphics import WHITE, is_small
 from rsretrieval_gui.ui.layers.frame import MOST_LABELS, Frame
 from rsretrieval_gui.ui.layers.layer import Layer, Observed
 from rsretrieval_gui.ui.outlines import Ring, path_of
@@ -87,9 +87,7 @@ class PatchLayer(_ProjectLayer):
             else:
                 for outline in outlines:
                     frame.outline(outline, colour, name, dashed=True)
-        for point in self.selected_on(frame.scene):
-            grip = QRectF(-4, -4, 8, 8).translated(frame.to_screen.map(QPointF(*point)))
-            frame.painter.fillRect(grip, WHITE)
+        frame.grips(self.selected_on(frame.scene))
 
 
 class QueryLayer(_ProjectLayer):
@@ -100,7 +98,8 @@ class QueryLayer(_ProjectLayer):
         for example in query.patches:
             if outline := self._outline_on(frame.scene, example):
                 own = example.scene == frame.scene.name
-                frame.outline(outline, theme.QUERY, "query" * own, width=2, dashed=not own)
+                named = own and not is_small(example.box)  # The name would hide its neighbours.
+                frame.outline(outline, theme.QUERY, "query" * named, width=2, dashed=not own)
         if (area := query.scope.area) and (outline := self._outline_on(frame.scene, area)):
             frame.outline(outline, WHITE, "search area", dashed=True)
 

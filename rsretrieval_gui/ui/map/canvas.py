@@ -35,7 +35,9 @@ class Canvas(pg.GraphicsView):
         self.shown: Scene | None = None
         self.tool = Tool.QUERY_BOX
         self.editable: Ring = ()
-        """The outline of the selected training patch, which can be moved and resized."""
+        """The outline that can be resized by its corners."""
+        self.movable = False
+        """Whether it can be dragged whole, too."""
         self.sketch: Ring = ()
         """The outline under way."""
         self.paint_content: Callable[[QPainter], None] = lambda _: None
@@ -52,9 +54,12 @@ class Canvas(pg.GraphicsView):
 
     def use(self, tool: Tool) -> None:
         self.tool = tool
-        shape = Qt.CursorShape.OpenHandCursor if tool is Tool.PAN else Qt.CursorShape.CrossCursor
-        self.viewport().setCursor(shape)
+        self._set_cursor(on_grip=False)
         self._abandon()
+
+    @property
+    def editing(self) -> bool:
+        return self._gesture == "edit"
 
     @property
     def to_screen(self) -> QTransform:
@@ -74,17 +79,18 @@ class Canvas(pg.GraphicsView):
         self._dragged, self._gesture = False, "pan"
         if event.button() != Qt.MouseButton.LeftButton or not self.shown:
             return
-        grips = [self.to_screen.map(QPointF(*point)) for point in self.editable]
-        near = [n for n, grip in enumerate(grips) if (grip - place).manhattanLength() < 2 * GRIP]
-        can_edit = (self.tool is Tool.PAN or self.tool.trains) and not self._corners
-        if can_edit and (near or encloses(self.editable, self._point(place))):
-            self._gesture, self._corner = "edit", near[0] if near else None
+        corner = self._grip_at(place)
+        inside = self.movable and encloses(self.editable, self._point(place))
+        if not self._corners and (corner is not None or inside):
+            self._gesture, self._corner = "edit", corner
         elif self.tool is not Tool.PAN:
             self._gesture = "polygon" if self.tool.polygon else "box"
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         place, point, start = event.position(), self._point(event.position()), self._pressed_at
         self.pointed.emit(point)
+        if not self._gesture:
+            self._set_cursor(on_grip=self._grip_at(place) is not None)
         far = (place - start).manhattanLength() >= QApplication.startDragDistance()
         self._dragged |= bool(self._gesture) and far
         if self._dragged and self._gesture in ("pan", "polygon"):
@@ -131,6 +137,17 @@ class Canvas(pg.GraphicsView):
             self._abandon()
         else:
             event.ignore()
+
+    def _grip_at(self, place: QPointF) -> int | None:
+        """The nearest corner of the editable outline, if one is within reach."""
+        to_screen, reach = self.to_screen, GRIP * (2 if self.movable else 1)
+        gaps = [(to_screen.map(QPointF(*at)) - place).manhattanLength() for at in self.editable]
+        return gaps.index(min(gaps)) if gaps and min(gaps) < reach else None
+
+    def _set_cursor(self, *, on_grip: bool) -> None:
+        shapes = Qt.CursorShape
+        usual = shapes.OpenHandCursor if self.tool is Tool.PAN else shapes.CrossCursor
+        self.viewport().setCursor(shapes.SizeAllCursor if on_grip else usual)
 
     def _finish(self, outline: Ring, event: QMouseEvent | QKeyEvent, edit: bool = False) -> None:
         self._abandon()

@@ -12,6 +12,8 @@ from rsretrieval_gui.ui.map.pane import Pane
 
 CONTEXT = 5
 """How many times its own size of ground is shown round a hit."""
+LEAST_SHOWN = 128
+"""In source pixels. Closer than this, a small hit is a blur with nothing round it."""
 
 
 class Navigation(QObject):
@@ -68,7 +70,8 @@ class Navigation(QObject):
         """In the leader's scene."""
         scene, seen = self.leader.scene, self.leader.seen
         assert scene
-        side = min(CONTEXT * max(box.width, box.height), max(scene.width, scene.height))
+        side = max(CONTEXT * max(box.width, box.height), LEAST_SHOWN)
+        side = min(side, max(scene.width, scene.height))
         goal = QRectF(QPointF(), seen.size() * side / min(seen.width(), seen.height()))
         # As near the middle as it can be without showing more than need be outside the scene.
         whole, half = np.array(scene.box[2:]), np.array(goal.size().toTuple()) / 2

@@ -2,24 +2,32 @@
 
 import numpy as np
 from msgspec.structs import replace
-from PySide6.QtCore import QRectF, Qt, Signal
+from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QPainter, QTransform
 from PySide6.QtWidgets import QSlider, QWidget
 
 from rsretrieval_gui.core.positions import format_position
-from rsretrieval_gui.core.shapes import Patch, Point
+from rsretrieval_gui.core.shapes import Patch, Point, Tile
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.imagery.ground import is_located, reproject
 from rsretrieval_gui.ui import theme
-from rsretrieval_gui.ui.graphics import WHITE, shrink_font
+from rsretrieval_gui.ui.graphics import WHITE, shrink_font, tag
 from rsretrieval_gui.ui.hits.model import Hits
 from rsretrieval_gui.ui.layers.frame import Frame, Swipe
 from rsretrieval_gui.ui.layers.hits import hits_in_view
 from rsretrieval_gui.ui.layers.stack import Layers
 from rsretrieval_gui.ui.map.canvas import Canvas
-from rsretrieval_gui.ui.outlines import encloses
+from rsretrieval_gui.ui.map.tools import Tool
+from rsretrieval_gui.ui.outlines import Ring, encloses
 from rsretrieval_gui.ui.parts import Choice, column, dressed, row
 from rsretrieval_gui.ui.session import Session
+
+LEAST_GRIPPED = 20
+"""In screen pixels. The grips of a smaller hit would hide it, and be taken by mistake."""
+PROMPTS = {
+    Tool.ADD: "Drag round each one that was missed. B ends this.",
+    Tool.FIX: "Drag the right box for the selected hit.",
+}
 
 
 class Pane(QWidget):
@@ -72,6 +80,10 @@ class Pane(QWidget):
                 self.fit()
         self._redraw()
 
+    def use(self, tool: Tool) -> None:
+        self.canvas.use(tool)
+        self._redraw()
+
     def fit(self) -> None:
         if self.scene:
             self.canvas.view.setRange(QRectF(*self.scene.box), padding=0.01)
@@ -83,8 +95,22 @@ class Pane(QWidget):
         return reproject(points, self.scene, other, offset)
 
     def _redraw(self) -> None:
-        self.canvas.editable = self._layers.patches.selected_on(self.scene) if self.scene else ()
-        self.canvas.viewport().update()
+        canvas, patch = self.canvas, self._editable_patch()
+        canvas.editable, canvas.movable = patch or self._editable_hit(), bool(patch)
+        canvas.viewport().update()
+
+    def _editable_patch(self) -> Ring:
+        able = self.canvas.tool is Tool.PAN or self.canvas.tool.trains
+        return self._layers.patches.selected_on(self.scene) if self.scene and able else ()
+
+    def _editable_hit(self) -> Ring:
+        scene, hit, canvas = self.scene, self._hits.chosen, self.canvas
+        if not (scene and hit and canvas.tool in (Tool.PAN, Tool.QUERY_BOX)) or scene.chips:
+            return ()
+        for box in (view.box for view in hit.views if view.scene == scene.name):
+            if max(box.width, box.height) * canvas.width() >= LEAST_GRIPPED * self.seen.width():
+                return box.corners
+        return ()
 
     def _paint(self, painter: QPainter) -> None:
         if not self.scene or not self._session.project:
@@ -94,7 +120,12 @@ class Pane(QWidget):
         shrink_font(painter)
         self._layers.paint(frame)
         if canvas.sketch:
-            frame.outline(canvas.sketch, WHITE if canvas.tool.trains else theme.QUERY)
+            colour = WHITE if canvas.tool.trains or canvas.editing else theme.QUERY
+            frame.outline(canvas.sketch, theme.MARKS["relevant"] if canvas.tool.marks else colour)
+        elif not canvas.movable:
+            frame.grips(canvas.editable)
+        if prompt := PROMPTS.get(canvas.tool):
+            tag(painter, QPointF(8, 8), prompt)
         frame.swipe_edge()
         frame.scale_bar()
 
@@ -132,7 +163,9 @@ class Pane(QWidget):
 
     def _reshape(self, patch: Patch) -> None:
         work, number = self._session.work, self._layers.patches.selected
-        if number is not None:
+        if not self.canvas.movable:
+            self._hits.correct(Tile(patch.scene, patch.box))
+        elif number is not None:
             new = replace(work.patches[number], patch=patch)
             self._session.edit("Move a training patch", work.with_patch_replaced(number, new))
 

@@ -26,10 +26,23 @@ class Tool(Enum):
         "Training polygon", "shape-polygon-plus", "Shift+T", "Click round an example of the class"
     )
     AREA = _Face("Limit to an area", "crop-free", "L", "Drag round the ground to search in")
+    ADD = _Face(
+        "Add missed", "plus-box-outline", "D", "Drag round one that was missed, to mark it relevant"
+    )
+    FIX = _Face(
+        "Fix box",
+        "vector-square-edit",
+        "E",
+        "Draw the selected hit's box again, or drag a corner of it",
+    )
 
     @property
     def polygon(self) -> bool:
         return self in (Tool.QUERY_POLYGON, Tool.PATCH_POLYGON)
+
+    @property
+    def marks(self) -> bool:
+        return self in (Tool.ADD, Tool.FIX)
 
     @property
     def trains(self) -> bool:

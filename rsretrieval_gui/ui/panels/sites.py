@@ -1,49 +1,26 @@
 """From a score layer to an answer: a threshold, the sites above it, and a check of both."""
 
-from typing import NamedTuple
-
 import numpy as np
 import pyqtgraph as pg
-import shapely
 from msgspec.structs import replace
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer
-from PySide6.QtGui import QHideEvent, QPainterPath, QShowEvent
+from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QPushButton, QSlider, QWidget
 
-from rsretrieval_gui.core.steps import Steps
-from rsretrieval_gui.core.surface import Surface
 from rsretrieval_gui.core.work import Check
 from rsretrieval_gui.engine.answers.audit import Audit
-from rsretrieval_gui.engine.answers.score_layer import score_layers
-from rsretrieval_gui.engine.answers.sites import (
-    find_sites,
-    histogram,
-    site_outlines,
-    total_area,
-)
-from rsretrieval_gui.engine.query.results import Results
-from rsretrieval_gui.export.cards import counted
 from rsretrieval_gui.export.colours import colour_map
-from rsretrieval_gui.imagery.ground import Ground
 from rsretrieval_gui.ui import theme
 from rsretrieval_gui.ui.images import ImageCache
-from rsretrieval_gui.ui.layers.overlays import Overlay
 from rsretrieval_gui.ui.layers.stack import Layers, OpacitySlider
-from rsretrieval_gui.ui.outlines import path_of
 from rsretrieval_gui.ui.panels.check import ask_about
 from rsretrieval_gui.ui.panels.plot import plot
+from rsretrieval_gui.ui.panels.survey import Outlined, Scored, outlined, scoring
 from rsretrieval_gui.ui.parts import column, dressed, label, row
 from rsretrieval_gui.ui.session import Session
 
 NOTCHES = 1000
-
-
-class _Scored(NamedTuple):
-    results: Results
-    layers: list[Surface]
-    counts: np.ndarray
-    edges: np.ndarray
-    overlays: dict[str, Overlay]
+PERCENTS = [(quarter / 4, f"{quarter / 4:.0%}") for quarter in range(5)]
 
 
 class SitesPanel(QWidget):
@@ -51,13 +28,12 @@ class SitesPanel(QWidget):
         super().__init__()
         self._session, self._layers, self._pictures = session, layers, pictures
         self._sites = layers.sites
-        self._scored: _Scored | None = None
+        self._scored: Scored | None = None
         self._plot = plot("score")
         self._plot.hideAxis("left")
         pen = pg.mkPen(theme.THRESHOLD, width=2 * self.devicePixelRatioF())
         self._line = pg.InfiniteLine(movable=True, pen=pen)
         self.slider = dressed(QSlider(Qt.Orientation.Horizontal), maximum=NOTCHES, pageStep=25)
-        self.slider.setToolTip("Ground that scores at least this is a site")
         self.summary, self.estimate = label(style="strong"), label(style="hint")
         self._settling = dressed(QTimer(self), interval=400, singleShot=True, timeout=self._keep)
         self.check = dressed(QPushButton("Check a sample…"), clicked=self._check)
@@ -74,6 +50,7 @@ class SitesPanel(QWidget):
         session.closing.connect(self._keep_unsettled)
         session.results_changed.connect(self._score)
         session.work_changed.connect(self._follow)
+        session.jobs.started.connect(self._give_way)
 
     def showEvent(self, _: QShowEvent) -> None:
         self._score()
@@ -81,13 +58,20 @@ class SitesPanel(QWidget):
     def hideEvent(self, _: QHideEvent) -> None:
         self._score()
 
+    def _give_way(self, topic: str) -> None:
+        """A new search need not wait for the scores of the last."""
+        if topic == "search":
+            self._session.jobs.cancel("scores")
+
     def _score(self) -> None:
-        results = self._session.results
+        results, before = self._session.results, self._scored
         self._session.jobs.cancel("scores")
         self._session.jobs.cancel("sites")
         if results and results.targets and self.isVisible():
+            # Scoring every scene again at each step of a closer look would hold that up.
+            earlier = before if self._session.looking else None
             self._session.jobs.run(
-                lambda _: _scoring(results), self._show, purpose="scores", urgent=True
+                lambda _: scoring(results, earlier), self._show, purpose="scores", urgent=True
             )
         else:
             if self._scored:  # Otherwise the layer on the map is another panel's.
@@ -101,7 +85,7 @@ class SitesPanel(QWidget):
         self.slider.setEnabled(self._scored is not None)
         self.check.setEnabled(self._scored is not None)
 
-    def _show(self, scored: _Scored) -> None:
+    def _show(self, scored: Scored) -> None:
         self._scored, edges = scored, scored.edges
         brushes = [pg.mkBrush(*rgba) for rgba in colour_map(np.linspace(0, 1, len(scored.counts)))]
         # By the square root, or the few high scores that matter would not show.
@@ -117,7 +101,16 @@ class SitesPanel(QWidget):
         self._plot.addItem(self._line)
         self._line.setBounds((edges[0], edges[-1]))
         self._layers.scores.overlays = scored.overlays
-        self._layers.scores.legend = f"{edges[0]:z.2f}", f"score {edges[-1]:.2f}"
+        self._layers.scores.legend = scored.legend
+        things = scored.results.count is not None
+        self._plot.setLabel("bottom", "chance that a hit is right" if things else "score")
+        self._plot.getAxis("bottom").setTicks([PERCENTS] if things else None)
+        self.slider.setToolTip(
+            "A hit that is at least this likely is counted"
+            if things
+            else "Ground that scores at least this is a site"
+        )
+        self.check.setVisible(not things)  # The count has its own range.
         self.slider.setEnabled(True)
         self.check.setEnabled(True)
         self._cut(self._threshold())
@@ -163,23 +156,19 @@ class SitesPanel(QWidget):
             self.slider.setValue(round(np.interp(threshold, scored.edges[[0, -1]], (0, NOTCHES))))
         self._show_estimate()
 
-        def show(found: tuple[int, float | None, dict[str, QPainterPath]]) -> None:
-            count, area, paths = found
-            size = f", {area / 1e6:,.2f} km²" if area else ""
-            self.summary.setText(f"{counted(count, 'site')} at {threshold:.2f} or more{size}")
-            self._sites.outlines = paths
+        def show(found: Outlined) -> None:
+            self.summary.setText(found.summary)
+            self._sites.outlines = found.paths
 
         self._session.jobs.run(
-            lambda _: _outlined(scored.layers, scored.results.ground, threshold),
-            show,
-            urgent=True,
-            purpose="sites",
+            lambda _: outlined(scored, threshold), show, urgent=True, purpose="sites"
         )
 
     def _show_estimate(self) -> None:
         if self._scored and (threshold := self._sites.threshold) is not None:
             results, work = self._scored.results, self._session.work
-            self.estimate.setText(work.estimate(results.query, results.targets, threshold))
+            estimate = results.count or work.estimate(results.query, results.targets, threshold)
+            self.estimate.setText(str(estimate))
 
     def _check(self) -> None:
         if not (scored := self._scored) or (threshold := self._sites.threshold) is None:
@@ -195,23 +184,3 @@ class SitesPanel(QWidget):
         session.jobs.run(
             lambda _: Audit.draw(scored.layers, results, threshold), judge, urgent=True
         )
-
-
-def _scoring(results: Results) -> Steps[_Scored]:
-    layers = yield from score_layers(results)
-    counts, edges = histogram(layers)
-    low, span = edges[0], edges[-1] - edges[0]
-    scored = (layer for layer in layers if np.isfinite(layer.values).any())
-    overlays = {s.scene: Overlay.of(s._replace(values=(s.values - low) / span)) for s in scored}
-    return _Scored(results, layers, counts, edges, overlays)
-
-
-def _outlined(
-    layers: list[Surface], ground: Ground, threshold: float
-) -> tuple[int, float | None, dict[str, QPainterPath]]:
-    sites = find_sites(layers, ground, threshold)
-    paths = {
-        name: path_of(tuple(ring.coords) for ring in shapely.get_rings(polygons))
-        for name, polygons in site_outlines(sites, ground).items()
-    }
-    return len(sites), total_area(sites), paths
