@@ -102,7 +102,7 @@ def _steps(window: MainWindow, box: list[int]) -> Script:
 
 def _stalls(window: MainWindow) -> Script:
     session, gaps = window.session, defaultdict[str, list[float]](list)
-    query = Query(patches=(Patch.from_box("scene", (300, 300, 288, 288)),))
+    query = Query(patches=(Patch.from_box("scene", (300, 300, 288, 288)),), look=0)
     yield from _until(lambda: window.indexer.shares.get("scene"))
     session.ask("Query", query)
     yield from _until(lambda: window.hits.rows)

@@ -1,21 +1,41 @@
 """What a search does differently above `EXACT_TILES`, tried on the sample."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from rsretrieval_gui.api import Box, Method, Patch, Project, Query, Scope, Tiling, run
+from rsretrieval_gui.codes import sketch
+from rsretrieval_gui.core.arrays import unit
+from rsretrieval_gui.core.grid import Grid
 from rsretrieval_gui.engine.index import feature_map, hash_index, overviews, shortlist, tiler
 from rsretrieval_gui.engine.query import candidates
 from rsretrieval_gui.search import scorer
 from rsretrieval_gui.search.pooling import pool
+from rsretrieval_gui.storage.shards import read_shard, write_shard
 
 
 @pytest.fixture(autouse=True)
-def all_is_large(default_project, monkeypatch):
+def all_is_large(default_project, gabor_project, monkeypatch):
     monkeypatch.setattr(hash_index, "EXACT_TILES", 10)
     monkeypatch.setattr(overviews, "LARGE_CELLS", 100)
+
+
+@pytest.fixture
+def query_for(query_for):
+    """For the first ranking alone."""
+    return partial(query_for, look=0)
+
+
+@pytest.fixture
+def short_lists(monkeypatch):
+    """Nine times `top`, as long as no window is in doubt."""
+    monkeypatch.setattr(scorer, "DEFAULT_TOP", 1)
+    monkeypatch.setattr(shortlist, "SHORTEST", 1)
+    monkeypatch.setattr(shortlist, "LONGEST", 1)
 
 
 @pytest.fixture
@@ -48,11 +68,20 @@ def spy_on_scoring(monkeypatch):
     return counts
 
 
-def test_the_shortlist_agrees_with_exact_search(default_project, copy_of, query_for, monkeypatch):
-    monkeypatch.setattr(scorer, "DEFAULT_TOP", 1)
-    for name in ("SHORTEST", "LONGEST"):  # Lists are then nine times `top`.
-        monkeypatch.setattr(shortlist, name, 1)
-    project, method = copy_of(default_project), Method(feedback="average")
+def assert_shortlists_agree(project, queries, monkeypatch):
+    """Before `index`, the project has no codes."""
+    exact = [boxes(project.search(query)) for query in queries]
+    run(project.index())
+    scored = spy_on_scoring(monkeypatch)
+    found = [project.search(query) for query in queries]
+    assert sum(scored) < sum(results.searched for results in found) / 3
+    assert np.mean([len(a & boxes(b)) / len(a) for a, b in zip(exact, found, strict=True)]) >= 0.9
+
+
+def test_the_shortlist_agrees_with_exact_search(
+    default_project, copy_of, query_for, short_lists, monkeypatch
+):
+    method = Method(feedback="average")
     queries = [
         query_for(name, target=target, side=side, top=10, method=method)
         for name in ("industry", "suburb", "forest")
@@ -60,14 +89,78 @@ def test_the_shortlist_agrees_with_exact_search(default_project, copy_of, query_
     ]
     wide = Patch.from_box("simulated_optical", (256, 1280, 380, 100))
     scope = Scope(scenes=(wide.scene,))
-    queries.append(Query(patches=(wide,), top=10, method=method, scope=scope))
-    exact = [boxes(project.search(query)) for query in queries]
+    queries.append(Query(patches=(wide,), top=10, method=method, scope=scope, look=0))
+    assert_shortlists_agree(copy_of(default_project), queries, monkeypatch)
+
+
+@pytest.mark.parametrize("features", ["default", "gabor"])
+@pytest.mark.parametrize("size", [(16, 16), (48, 80), (64, 128), (100, 130), (32, 400), (400, 64)])
+def test_sketches_serve_small_and_thin_examples(
+    request, simulated, copy_of, short_lists, monkeypatch, features, size
+):
+    queries = [
+        Query(
+            patches=(Patch.from_box(scene, (*simulated.examples(name, 128)[0][:2], *size)),),
+            scope=Scope(scenes=(scene,)),
+            top=10,
+            look=0,
+        )
+        for scene in ("simulated_optical", "simulated_sar")
+        for name in ("industry", "suburb", "forest")
+    ]
+    project = copy_of(request.getfixturevalue(f"{features}_project"))
+    monkeypatch.setattr(overviews, "LARGE_CELLS", 10**9)
+    assert_shortlists_agree(project, queries, monkeypatch)
+
+
+@settings(deadline=None)
+@given(
+    size=st.tuples(st.integers(1, 23), st.integers(1, 9)), channels=st.sampled_from([3, 40, 250])
+)
+def test_a_sketch_gives_the_cosine_of_any_window(size, channels):
+    random, grid = np.random.default_rng(0), Grid(23, 9, 1, 1)
+    cells = random.standard_normal((9, 23, channels), np.float32) / np.arange(1, channels + 1)
+    cells[:, :5] = 0
+    places = grid.sliding((1, 1), 1).windows()[cells.any(2).ravel(), :2]
+    drawn, axes = (
+        sketch.Sketch.empty(9, 23),
+        sketch.fit_axes(held := cells[:, 5:].reshape(-1, channels)),
+    )
+    drawn.draw(places, held, axes)
+    windows, probe = grid.sliding(size, 0.5), sketch.Probe.along(held[0], axes)
+    under = [
+        cells[row : row + down, col : col + across] for col, row, across, down in windows.windows()
+    ]
+    exact = [
+        unit(part.sum((0, 1))) @ unit(held[0]) if part.any(2).mean() >= 0.5 else sketch.NO_DATA
+        for part in under
+    ]
+    np.testing.assert_allclose(drawn.cosines(probe, windows.windows()), exact, atol=0.05)
+    np.testing.assert_allclose(drawn.scan(probe, windows), exact, atol=0.3)
+
+
+def test_a_scan_is_the_same_on_any_number_of_threads(ragged, monkeypatch):
+    hashes = hash_index.HashIndex(read_shard(next(ragged.shards.folder.parent.glob("codebook-*"))))
+    probe, windows = hashes.probe(ragged.sample(2, 1)[0]), ragged.windows((2, 13))
+    alone = hashes.sketch(ragged).scan(probe, windows)
+    monkeypatch.setattr(sketch, "_CELLS_PER_THREAD", 1)
+    monkeypatch.setattr(sketch.hamming, "THREADS", 8)
+    np.testing.assert_array_equal(hashes.sketch(ragged).scan(probe, windows), alone)
+
+
+def test_a_codebook_that_lacks_a_part_is_ignored_and_rebuilt(
+    default_project, plain, copy_of, query_for
+):
+    run((project := copy_of(default_project)).index())
+    for path in project.folder.features.glob("*/codebook-*"):
+        write_shard(path, {k: v.copy() for k, v in read_shard(path).items() if k != "axes"})
+    for path in project.folder.features.glob("*/*/codes-*-cells.h5"):
+        path.unlink()
+    query = query_for("industry", side=64)
+    assert boxes(project.search(query)) == boxes(plain.search(query))
     run(project.index())
-    scored = spy_on_scoring(monkeypatch)
-    found = [project.search(query) for query in queries]
-    assert sum(scored) < sum(results.searched for results in found) / 3
-    found = map(boxes, found)
-    assert np.mean([len(a & b) / 10 for a, b in zip(exact, found, strict=True)]) >= 0.9
+    one = project.current_index["simulated_optical"]
+    assert hash_index.find_hash_index(project.current_index, "optical").sketch(one).units.all()
 
 
 @pytest.mark.parametrize("factor", [3, 9])
@@ -95,18 +188,23 @@ def test_scattered_windows_pool_as_any_do(ragged, monkeypatch, size, count):
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(width=st.integers(64, 500), height=st.integers(64, 500))
 def test_hits_are_within_a_fifth_of_the_drawn_size(plain, width, height):
-    query = Query(patches=(Patch.from_box("simulated_optical", Box(0, 0, width, height)),), top=3)
+    patch = Patch.from_box("simulated_optical", Box(0, 0, width, height))
+    query = Query(patches=(patch,), top=3, look=0)
     for box in boxes(plain.search(query)):
         assert box[2:] == pytest.approx((width, height), rel=0.2, abs=16)
 
 
-@pytest.mark.parametrize("pattern", ["overviews.h5", "codes-*"])
+@pytest.mark.parametrize(
+    ("pattern", "side"), [("overviews.h5", 192), ("codes-*-tile*", 192), ("codes-*-cells*", 32)]
+)
 @pytest.mark.parametrize("cut_short", [True, False])
 def test_a_damaged_file_changes_no_hit_and_is_rebuilt(
-    default_project, plain, copy_of, query_for, pattern, cut_short
+    default_project, plain, copy_of, query_for, monkeypatch, pattern, side, cut_short
 ):
+    monkeypatch.setattr(shortlist, "LONGEST", 1)
+    monkeypatch.setattr(shortlist, "SHORTEST", 1)
     run((project := copy_of(default_project)).index())
-    query = query_for("industry", side=192, method=Method(feedback="average"))
+    query = query_for("industry", side=side, method=Method(feedback="average"))
     expected = boxes(plain.search(query))
     (path,) = project.current_index["simulated_optical"].shards.folder.glob(pattern)
     whole = path.read_bytes()
@@ -117,18 +215,10 @@ def test_a_damaged_file_changes_no_hit_and_is_rebuilt(
     assert path.read_bytes() == whole
 
 
-@pytest.mark.parametrize(
-    "limits",
-    [
-        {"scope": Scope(area=Patch.from_box("simulated_optical", (1100, 0, 948, 2048)))},
-        {"side": 32},
-    ],
-)
-def test_what_codes_cant_serve_is_scored_in_full(
-    default_project, plain, copy_of, query_for, limits
-):
+def test_an_area_is_scored_in_full(default_project, plain, copy_of, query_for):
     run((project := copy_of(default_project)).index())
-    query = query_for("industry", method=Method(feedback="average"), **limits)
+    scope = Scope(area=Patch.from_box("simulated_optical", (1100, 0, 948, 2048)))
+    query = query_for("industry", method=Method(feedback="average"), scope=scope)
     assert boxes(project.search(query)) == boxes(plain.search(query))
 
 

@@ -1,12 +1,12 @@
 """Binary codes that spare a large search from reading the whole index.
 
-Each modality has one hash function. Each scene's windows are coded at several sizes, and a query
-takes its shortlist at the nearest one. All of it can be rebuilt from the stored features.
+Each modality has one hash function. Each scene's windows are coded at several square sizes, and
+its cells are sketched for the other shapes. All of it can be rebuilt from the stored features.
 """
 
 import hashlib
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +16,8 @@ import numpy as np
 from rsretrieval_gui.codes import hamming
 from rsretrieval_gui.codes.binary import Binary
 from rsretrieval_gui.codes.encoder import Examples
-from rsretrieval_gui.core.arrays import Arrays, Floats
+from rsretrieval_gui.codes.sketch import Probe, Sketch, fit_axes
+from rsretrieval_gui.core.arrays import Arrays, Floats, Ints
 from rsretrieval_gui.core.grid import WindowGrid
 from rsretrieval_gui.core.steps import Progress, Steps, run
 from rsretrieval_gui.engine.index.feature_map import MOSTLY, FeatureMap
@@ -39,7 +40,7 @@ SIDES = (3, 4, 6, 9, 12, 15, 18, 21, 24, 27, 36, 54, 72)
 """Of the square windows that are coded besides the tiles, in cells."""
 REFIT_GROWTH = 4
 ENCODER = Binary()
-_OURS = ("mean", "scale", "tiles")
+_OURS = ("mean", "scale", "tiles", "axes")
 
 
 class HashIndex(NamedTuple):
@@ -51,18 +52,38 @@ class HashIndex(NamedTuple):
         learned = {name: array for name, array in self.arrays.items() if name not in _OURS}
         return hamming.pack(ENCODER.encode(learned, centred))
 
+    def centred(self, vectors: Floats) -> Floats:
+        """As a sketch takes them. They keep their lengths, so that cells add up to windows."""
+        return (vectors - self.arrays["mean"]) * self.arrays["scale"]
+
+    def probe(self, vector: Floats) -> Probe:
+        return Probe.along(self.centred(vector), self.arrays["axes"])
+
+    def sketch(self, one: FeatureMap) -> Sketch:
+        """A map's, as views of its file, which is too large to copy. Keep none."""
+        sketch = Sketch(**read_shard(path := self.sketch_path(one), verify=True))
+        if sketch.units.shape[::-1] != one.grid.cells[2:]:
+            raise DamagedShardError(path)
+        return sketch
+
     def path(self, one: FeatureMap) -> Path:
         """Of a map's codes."""
-        stamp, tiling = zlib.crc32(self.arrays["mean"].data), one.tiling
-        windows = f"tile{tiling.tile}-{tiling.stride}" + ("" if one.overviews else "-exact")
-        return one.shards.folder / f"codes-{stamp:08x}-{windows}.h5"
+        windows = f"tile{one.tiling.tile}-{one.tiling.stride}"
+        return self._beside(one, windows if one.overviews else f"{windows}-exact")
+
+    def sketch_path(self, one: FeatureMap) -> Path:
+        return self._beside(one, "cells")
+
+    def _beside(self, one: FeatureMap, name: str) -> Path:
+        return one.shards.folder / f"codes-{zlib.crc32(self.arrays['mean'].data):08x}-{name}.h5"
 
 
 def find_hash_index(index: Index, modality: str) -> HashIndex | None:
     with suppress(DamagedShardError):
         arrays = read_shard(_path(index, modality), verify=True)
-        # Copies, since Windows can't replace a file while its arrays are mapped.
-        return HashIndex({name: array.copy() for name, array in arrays.items()})
+        if arrays.keys() >= set(_OURS):
+            # Copies, since Windows can't replace a file while its arrays are mapped.
+            return HashIndex({name: array.copy() for name, array in arrays.items()})
     return None
 
 
@@ -82,6 +103,8 @@ def build_codes(index: Index, complete: Sequence[FeatureMap]) -> Steps[None]:
             progress = Progress("Preparing quick search", done, len(maps))
             if not is_whole(hashes.path(one)):
                 yield from _write_codes(one, hashes, progress)
+            if not one.scale.chip and not is_whole(hashes.sketch_path(one)):
+                yield from _write_sketch(one, hashes, progress)
             yield progress
 
 
@@ -102,6 +125,8 @@ def _current(index: Index, modality: str, tiles: int) -> HashIndex | None:
     examples = Examples(vectors[:0], np.zeros(0, int), centring(vectors))
     arrays = run(ENCODER.fit(examples, Device("cpu", "float32")))
     arrays |= {"mean": centring.mean, "scale": centring.scale, "tiles": np.array([tiles])}
+    cells = reference_for(index, modality, side=1).vectors
+    arrays["axes"] = fit_axes(HashIndex(arrays).centred(cells if len(cells) else vectors))
     write_shard(_path(index, modality), arrays)
     return HashIndex(arrays)
 
@@ -113,11 +138,9 @@ def _write_codes(one: FeatureMap, hashes: HashIndex, progress: Progress) -> Step
     # Sizes coincide where a scene is small or of chips, and the tiles are often one of them.
     for grid in {grid.shape: grid for grid in grids}.values():
         first = rows
-        for numbers in chunks(grid.size, one.cost(grid)):
-            vectors, shares = one.pool(grid.windows(numbers))
-            close_shards()  # Keeps memory flat over a scene of any size.
-            codes.append(hashes.encode(vectors)[shares > MOSTLY])
-            kept.append(numbers[shares > MOSTLY].astype(np.uint32))
+        for numbers, vectors in _held(one, grid):
+            codes.append(hashes.encode(vectors))
+            kept.append(numbers.astype(np.uint32))
             rows += len(kept[-1])
             yield progress
         spans[grid.shape] = first, rows
@@ -128,3 +151,22 @@ def _write_codes(one: FeatureMap, hashes: HashIndex, progress: Progress) -> Step
         for other in path.parent.glob("codes-*"):  # Those for other tile sizes may be in use.
             if other.name.split("-")[1] != path.name.split("-")[1]:
                 other.unlink()
+
+
+def _write_sketch(one: FeatureMap, hashes: HashIndex, progress: Progress) -> Steps[None]:
+    cells = one.grid.sliding((1, 1), 1)
+    sketch = Sketch.empty(len(cells.rows), len(cells.cols))
+    for numbers, vectors in _held(one, cells):
+        sketch.draw(cells.windows(numbers)[:, :2], hashes.centred(vectors), hashes.arrays["axes"])
+        yield progress
+    if one.shards.complete:
+        write_shard(hashes.sketch_path(one), sketch._asdict())
+
+
+def _held(one: FeatureMap, grid: WindowGrid) -> Iterator[tuple[Ints, Floats]]:
+    """The numbers and the vectors of the windows that mostly hold data, a step's worth at once."""
+    for numbers in chunks(grid.size, one.cost(grid)):
+        vectors, shares = one.pool(grid.windows(numbers))
+        close_shards()  # Keeps memory flat over a scene of any size.
+        held = shares > MOSTLY
+        yield (numbers, vectors) if held.all() else (numbers[held], vectors[held])
