@@ -21,6 +21,8 @@ class Surface(NamedTuple):
     """
     own_sensor: bool = True
     """Whether a score layer is of the example's modality and resolution."""
+    things: Floats | None = None
+    """Where the search counts things: (n, 5) col, row, width, height and chance of each."""
 
     @property
     def counted(self) -> Floats:

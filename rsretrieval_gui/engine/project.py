@@ -15,11 +15,11 @@ from rsretrieval_gui.core.query import Basis, Query
 from rsretrieval_gui.core.steps import Progress, Steps, run
 from rsretrieval_gui.core.work import Offset, Work
 from rsretrieval_gui.engine import saved_searches, scenes
+from rsretrieval_gui.engine.closer.look import CloserLook
 from rsretrieval_gui.engine.index.build import IndexReport, build
 from rsretrieval_gui.engine.index.index import Index
 from rsretrieval_gui.engine.index.lazy import LazyDevice
 from rsretrieval_gui.engine.model_store import ModelStore
-from rsretrieval_gui.engine.query.refinement import refined_search
 from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.engine.query.snapshot import Snapshot
 from rsretrieval_gui.engine.replacement import grown_sheets, work_on_its_ground
@@ -60,6 +60,7 @@ class Project:
         self.path = Path(path).expanduser().absolute()
         self.folder = ProjectFolder(self.path, create=create, read_only=read_only, restore=restore)
         self.device = LazyDevice(device)
+        self._closer = CloserLook(self.device, self.folder.looks)
         self._statuses: dict[tuple[str, SourceFingerprint], Status] = {}
         self._indexes: dict[tuple[str, Tiling], Index] = {}
         self._ground: tuple[object, Ground] = None, Ground(())
@@ -306,11 +307,12 @@ class Project:
     def searching(self, query: Query) -> Steps[Results]:
         """A search as long work. Where a better ranking follows, the first is a step's `interim`.
 
-        That happens in a writable project whose index is damaged, or lacks the example's scale.
+        That happens where the example is one thing, which gets a closer look; and in a writable
+        project whose index is damaged, or lacks the example's scale.
         """
         saved_searches.check_runnable(query, self.work, self.scenes)
         take = partial(self.snapshot, query.basis)
-        return (yield from refined_search(take, query, not self.folder.read_only))
+        return (yield from self._closer.search(take, query, not self.folder.read_only))
 
     # Models
 

@@ -15,6 +15,16 @@ MOBILENET = Weights(
     "96f46a1c52932f27492dff66c72378eb99b443a7",
     "f425af34cc1cead2b5d6211f789a1f30b94835dc32f9c0fcc5a916e4fd2dde85",
 )
+MOBILENET_STAGES = {
+    "conv_stem": 0,
+    "bn1": 0,
+    "blocks.0": 0,
+    "blocks.1": 0,
+    "blocks.2": 0.15,
+    "blocks.3": 0,
+    "blocks.4": 0.3,
+    "blocks.5": 1,
+}
 RESNET18 = Weights(
     "resnet18.a1_in1k",
     "491b427b45c94c7fb0e78b5474cc919aff584bbf",
@@ -67,21 +77,7 @@ def mobilenet(_: Tiling) -> Pretrained:
     They rank as well as the wide last layer at a sixth of the size, so nothing is projected. The
     two earlier ones add the texture that coarse imagery and the alignment of sensors rely on.
     """
-    return Pretrained(
-        MOBILENET,
-        {
-            "conv_stem": 0,
-            "bn1": 0,
-            "blocks.0": 0,
-            "blocks.1": 0,
-            "blocks.2": 0.15,
-            "blocks.3": 0,
-            "blocks.4": 0.3,
-            "blocks.5": 1,
-        },
-        channels=40 + 112 + 160,
-        turns=2,
-    )
+    return Pretrained(MOBILENET, MOBILENET_STAGES, channels=40 + 112 + 160, turns=2)
 
 
 def resnet18(_: Tiling) -> Pretrained:

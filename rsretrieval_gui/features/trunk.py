@@ -1,9 +1,11 @@
 """A timm network cut short and made fit for one dense pass over a scene."""
 
+from collections.abc import Iterator
 from contextvars import ContextVar
 from copy import deepcopy
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import timm
 import torch
@@ -26,6 +28,21 @@ _WHOLE: ContextVar[bool] = ContextVar("whole")
 """Tells the gates what this thread's pass is over, since threads share a network."""
 
 
+def load_network(name: str, weights: Path, **options: Any) -> Any:
+    """One of timm's, ready for inference."""
+    with torch.device("meta"):  # Skips the random initialisation.
+        network = timm.create_model(name, **options)
+    network.load_state_dict(load_file(weights), assign=True)
+    return network.eval()
+
+
+def pixel_statistics(name: str) -> tuple[Tensor, Tensor]:
+    """What a timm network has subtracted from each band's bytes, and then multiplied in."""
+    config = timm.get_pretrained_cfg(name)
+    assert config is not None
+    return 255 * torch.tensor(config.mean), 1 / (255 * torch.tensor(config.std))
+
+
 class Trunk(nn.Module):
     """(n, 3, row, col) bytes to (n, channels, row / 32, col / 32) features. Differentiable."""
 
@@ -34,31 +51,28 @@ class Trunk(nn.Module):
 
     def __init__(self, name: str, weights: Path, stages: dict[str, float]) -> None:
         super().__init__()
-        with torch.device("meta"):  # Skips the random initialisation.
-            network = timm.create_model(name)
-        network.load_state_dict(load_file(weights), assign=True)
-        fold_batch_norm(network.eval())
+        fold_batch_norm(network := load_network(name, weights))
         self.stages = nn.ModuleList(network.get_submodule(stage) for stage in stages)
         self.stage_weights = list(stages.values())
         run = set(self.stages.modules())
         self.activations = {name: end for name, end in activations(network).items() if end in run}
         _localise_gates(self.stages)
-        config = timm.get_pretrained_cfg(name)
-        assert config is not None
-        self.register_buffer("mean", 255 * torch.tensor(config.mean))
-        self.register_buffer("gain", 1 / (255 * torch.tensor(config.std)))
+        for buffer, values in zip(("mean", "gain"), pixel_statistics(name), strict=True):
+            self.register_buffer(buffer, values)
 
     def forward(self, pictures: Tensor, whole: bool = False) -> Tensor:
         """With `whole`, gates see the whole picture as in training, which suits a lone chip."""
-        _WHOLE.set(whole)
         size = pictures.shape[2] // CELL, pictures.shape[3] // CELL
-        x = self._normalised(pictures)
-        kept = []
-        for stage, weight in zip(self.stages, self.stage_weights, strict=True):
-            x = stage(x)
-            if weight:
-                kept.append(functional.adaptive_avg_pool2d(x, size).float() * weight)
+        weighted = zip(self.stage_maps(pictures, whole), self.stage_weights, strict=True)
+        kept = [functional.adaptive_avg_pool2d(x, size).float() * w for x, w in weighted if w]
         return torch.cat(kept, dim=1)
+
+    def stage_maps(self, pictures: Tensor, whole: bool = False) -> Iterator[Tensor]:
+        """Each stage's output in turn."""
+        _WHOLE.set(whole)
+        x = self._normalised(pictures)
+        for stage in self.stages:
+            yield (x := stage(x))
 
     def _normalised(self, pictures: Tensor) -> Tensor:
         """Channels last. Torch is slow over an axis of three, so this works on whole rows."""
@@ -156,16 +170,21 @@ def _fused(trunk: Trunk) -> Trunk:
     return trunk
 
 
+def for_inference(trunk: Trunk, device: Device) -> tuple[Trunk, Trunk]:
+    """The trunk on the device, and its quickest form there, which may have no gradient."""
+    trunk = trunk.requires_grad_(False).to(  # type: ignore[call-overload]
+        device.name, device.dtype, memory_format=torch.channels_last
+    )
+    return trunk, _fused(trunk) if _can_fuse(device) else trunk
+
+
 class DenseNetwork:
     """A `Trunk` set up for inference, averaged over quarter turns of its input."""
 
     def __init__(self, trunk: Trunk, turns: int, halo: int, device: Device) -> None:
-        self.trunk = trunk.requires_grad_(False).to(  # type: ignore[call-overload]
-            device.name, device.dtype, memory_format=torch.channels_last
-        )
+        self.trunk, self._quick = for_inference(trunk, device)
         self.turns, self.halo, self.device = turns, halo, device
         self.layers = tuple(trunk.activations)
-        self._quick = _fused(self.trunk) if _can_fuse(device) else self.trunk
 
     def _features(self, pictures: Tensor, whole: bool) -> Tensor:
         views = [

@@ -1,4 +1,4 @@
-"""How many there are: those that are confirmed, and those that the chances of the rest add up to."""
+"""How many there are: the confirmed ones, and what the chances of the rest add up to."""
 
 import math
 from typing import NamedTuple

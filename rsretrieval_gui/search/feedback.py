@@ -8,6 +8,7 @@ import numpy as np
 from rsretrieval_gui.core.arrays import Floats, unit
 from rsretrieval_gui.core.query import Metric
 from rsretrieval_gui.core.registry import Slot
+from rsretrieval_gui.search.kernel_regression import KernelRegression
 
 
 class Evidence(NamedTuple):
@@ -65,27 +66,21 @@ class KernelRidge:
         self, evidence: Evidence, metric: Metric, sharpness: float = 3, wrong: float = 0
     ) -> None:
         evidence = evidence._replace(background=evidence.background[: self.BACKGROUND])
-        self._sharpness = sharpness
         counts = [len(part) for part in evidence]
-        self._known = np.vstack(evidence)
         self._centre = None if metric == "cosine" else evidence.background.mean(0)
         targets = np.repeat([1, 1, wrong, 0], counts)
         noise = np.repeat([self.MARK_NOISE] * 3 + [self.BACKGROUND_NOISE], counts)
-        system = self._kernel(self._known) + np.diag(noise)
-        self._weights = np.linalg.solve(system, targets).astype(np.float32)
+        known = self._directions(np.vstack(evidence))
+        self._fit = fit = KernelRegression(known, targets, noise, sharpness)
         self.probe = _rocchio(evidence, metric).probe
         if metric == "cosine":  # The way in which the score rises, from among what is wanted.
-            slopes = self._kernel(self._known[: sum(counts[:2])]).mean(0) * self._weights
-            self.probe = unit(slopes @ self._known)
+            self.probe = unit(fit.kernel(known[: sum(counts[:2])]).mean(0) * fit.weights @ known)
 
-    def _kernel(self, vectors: Floats) -> Floats:
-        known = self._known
-        if self._centre is not None:
-            vectors, known = unit(vectors - self._centre), unit(known - self._centre)
-        return np.exp(self._sharpness * (vectors @ known.T - 1))
+    def _directions(self, vectors: Floats) -> Floats:
+        return vectors if self._centre is None else unit(vectors - self._centre)
 
     def __call__(self, vectors: Floats) -> Floats:
-        return self._kernel(vectors) @ self._weights
+        return self._fit(self._directions(vectors))
 
 
 def _average(evidence: Evidence, metric: Metric) -> Nearness:

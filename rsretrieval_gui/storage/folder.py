@@ -21,6 +21,7 @@ from rsretrieval_gui.imagery.urls import keep_access
 from rsretrieval_gui.storage.documents import to_json
 from rsretrieval_gui.storage.examples import ExampleStore
 from rsretrieval_gui.storage.history import HISTORY, Version, add_version, keep_damaged, versions_of
+from rsretrieval_gui.storage.looks import LookCache
 from rsretrieval_gui.storage.migrations import FORMAT, upgrade
 
 MANIFEST, WORK = "project.json", "work.json"
@@ -103,6 +104,7 @@ class ProjectFolder:
     def __init__(self, path: Path, *, create: bool, read_only: bool, restore: bool = False) -> None:
         self.path, self.read_only = path, read_only
         self.features, self.models = path / "features", path / "models"
+        self.looks = LookCache(self.features / "looks.sqlite", writable=not read_only)
         self.pyramids, self.examples = path / "pyramids", ExampleStore(path)
         self.restored: list[str] = []
         """What `restore` did, in plain words."""
@@ -175,6 +177,7 @@ class ProjectFolder:
 
     def prune(self, scenes: set[str]) -> None:
         """Remove the features and pyramids of all scenes but those with these fingerprints."""
+        self.looks.prune(scenes)
         for folder in (*self.features.glob("*/*"), *self.pyramids.glob("*")):
             if folder.name not in scenes:
                 shutil.rmtree(folder, ignore_errors=True)

@@ -55,6 +55,8 @@ class Audit:
 
 def _places(layer: Surface, results: Results) -> tuple[Ints, Floats]:
     """For each score: the (n, 4) box of a hit there, and how much of a tile its own ground is."""
+    if layer.things is not None:
+        return layer.things[:, :4].astype(int), np.ones(len(layer.things))
     one, windows, *_ = results.targets[layer.scene]
     limit = np.array(one.scene.box[2:])
     size = np.minimum(one.grid.span(Box(0, 0, *windows[2:]))[2:], limit)

@@ -22,7 +22,9 @@ def match_maps(results: Results, tiles: Sequence[Tile]) -> dict[Tile, Surface]:
     """
     maps = {}
     for tile in tiles:
-        if target := results.targets.get(tile.scene):
+        if detail := results.detail(tile):
+            (maps[tile],) = on_one_scale([detail])
+        elif target := results.targets.get(tile.scene):
             box, vectors, held = target.map.cells(tile.box)
             scores = target.scorer(vectors).reshape(held.shape)
             (maps[tile],) = on_one_scale([Surface(tile.scene, box, np.where(held, scores, np.nan))])

@@ -1,4 +1,4 @@
-"""The score of a window of the hits' size at every place of a scene."""
+"""A search's score at every place of a scene."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -14,17 +14,25 @@ from rsretrieval_gui.core.surface import Surface
 from rsretrieval_gui.engine.index.feature_map import MOSTLY, FeatureMap
 from rsretrieval_gui.engine.query.results import Hit, Results
 from rsretrieval_gui.engine.query.scope import Limits
+from rsretrieval_gui.engine.query.scored_boxes import ScoredBoxes
+from rsretrieval_gui.engine.query.targets import Target
 from rsretrieval_gui.imagery.ground import Ground
 from rsretrieval_gui.search.pooling import chunks
 
 LAYER_CELLS = 8_000_000
 """How many cells a scene's layer may read before its windows are spaced more than a cell apart."""
+PAINTED_VALUES = 4_000_000
+"""The most in a layer of things."""
 
 
 def score_layers(results: Results) -> Steps[list[Surface]]:
     """One for each searched scene. At the centre of a hit, it holds that hit's score."""
-    layers = []
+    layers: list[Surface] = []
     for name, target in results.targets.items():
+        if results.things is not None:
+            yield Progress(f"Scoring {name}", len(layers), len(results.targets))
+            layers.append(_painted(target, results.things, results.limits))
+            continue
         layer = yield from sweep(target.map, target.windows[2:], target.scorer, results.limits)
         if not target.stored <= target.map.shards.stored:
             raise RetrievalError(f"The index of {name} has changed since the search. Search again.")
@@ -80,6 +88,29 @@ def one_view_each(layers: Sequence[Surface], ground: Ground) -> list[Surface]:
             values[known] = np.where(beats(theirs, values[known]), np.nan, values[known])
         kept.append(layer._replace(values=values))
     return kept
+
+
+def _painted(target: Target, things: ScoredBoxes, limits: Limits) -> Surface:
+    """Each thing's box holds its chance, and other ground 0."""
+    one, scene = target.map, target.map.scene
+    own = things.rows(np.flatnonzero(things.scenes == scene.name))
+    side = np.median(things.boxes[:, 2:]) if len(things.boxes) else scene.width
+    step = max(1, int(side / 6), math.ceil(math.sqrt(scene.width * scene.height / PAINTED_VALUES)))
+    rows, cols = math.ceil(scene.height / step), math.ceil(scene.width / step)
+    values = np.zeros((rows, cols), np.float32)
+    layer = Surface(scene.name, Box(0, 0, cols * step, rows * step), values)
+    if scene.valid_fraction < 1 or scene.name in limits.areas:
+        points = layer.centres(values == 0)
+        values.ravel()[~(limits.in_area(scene.name, points) & one.sees(points))] = np.nan
+    starts = np.rint(own.boxes[:, :2] / step).astype(int).clip(0)
+    ends = np.rint((own.boxes[:, :2] + own.boxes[:, 2:]) / step).astype(int)
+    for (left, top), (right, bottom), score in zip(
+        starts[::-1], ends[::-1], own.scores[::-1], strict=True
+    ):
+        values[top:bottom, left:right] = score
+    middles = (centres(own.boxes) // step).astype(int).clip(0, (cols - 1, rows - 1))
+    values[middles[::-1, 1], middles[::-1, 0]] = own.scores[::-1]
+    return layer._replace(own_sensor=target.own_sensor, things=np.column_stack(own[1:]))
 
 
 def _write_in(layer: Surface, hits: list[Hit]) -> None:

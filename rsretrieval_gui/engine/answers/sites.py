@@ -25,7 +25,7 @@ SEAM = 0.25
 
 
 class Site(NamedTuple):
-    """Connected ground whose scores reach the threshold, in however many scenes."""
+    """One thing, or else connected ground in however many scenes, that reaches the threshold."""
 
     scene: str
     """The one that leads: of the example's sensor if it can be, and showing the most of it."""
@@ -63,8 +63,17 @@ def find_sites(
 ) -> list[Site]:
     """Largest first, and those with no position last. On a sheet of chips, each chip is a site."""
     ground, by_scene = Ground.of(scenes), {layer.scene: layer for layer in layers}
-    parts = [part for layer in layers for part in _parts(layer, ground[layer.scene], threshold)]
+    spread = [layer for layer in layers if layer.things is None]
+    parts = [part for layer in spread for part in _parts(layer, ground[layer.scene], threshold)]
     sites = [_joined(group, by_scene, ground) for group in _places(parts, by_scene, ground)]
+    sites += [
+        Site(layer.scene, shapely.box(col, row, col + width, row + height), None, chance, chance)
+        for layer in layers
+        if layer.things is not None
+        for col, row, width, height, chance in layer.things[
+            layer.things[:, 4] >= threshold
+        ].tolist()
+    ]
     sites = [
         site
         for name, own in _by_scene(sites).items()
@@ -102,7 +111,7 @@ def suggest_threshold(layers: Sequence[Surface]) -> float:
 
 
 def scores_in(layers: Sequence[Surface]) -> Floats:
-    counted = (layer.counted for layer in layers)
+    counted = (layer.counted if layer.things is None else layer.things[:, 4] for layer in layers)
     return np.concatenate([[], *(values[np.isfinite(values)] for values in counted)])
 
 

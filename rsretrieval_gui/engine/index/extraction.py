@@ -51,7 +51,7 @@ def extract_here(model: Model, device: Device, tasks: list[Task]) -> Advances:
     """Threads read strips, lanes compute their batches, and this one hands on results in order."""
     with lanes(device) as (pool, count), closing(_read_ahead(tasks)) as strips:
         started = (step for task in tasks for step in _start(task, strips, pool, model, device))
-        for step in _ahead(started, 2 * count):
+        for step in ahead(started, 2 * count):
             yield step.result() if isinstance(step, Future) else step
 
 
@@ -85,7 +85,7 @@ def _start(
     yield Advance(task, finished=None if problem else whole, problem=problem)
 
 
-def _ahead(items: Iterable[T], lead: int) -> Iterator[T]:
+def ahead(items: Iterable[T], lead: int) -> Iterator[T]:
     """`items`, each given out only when `lead` more have been drawn, and so begun."""
     waiting: deque[T] = deque()
     for item in items:
@@ -104,7 +104,7 @@ def _read_ahead(tasks: list[Task]) -> Generator[Future[Strip], None, None]:
         for strip in tiler.strips(shard)
     )
     try:
-        yield from _ahead(reads, READERS)
+        yield from ahead(reads, READERS)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
         readers.close()

@@ -59,7 +59,21 @@ def reference_for(
     among: Collection[str] = (),
     preferred: Collection[str] = (),
 ) -> Reference:
-    """For windows of `side` cells in one modality, at `scale` or else at each scene's own.
+    """For windows of `side` cells, from the ground that `reference_maps` chooses."""
+    maps = reference_maps(index, modality, scale, home=home, among=among, preferred=preferred)
+    return _reference(index, modality, maps, _Sampling.suiting(side, index.extractor.cell))
+
+
+def reference_maps(
+    index: Index,
+    modality: str,
+    scale: Scale | None = None,
+    *,
+    home: FeatureMap | None = None,
+    among: Collection[str] = (),
+    preferred: Collection[str] = (),
+) -> list[FeatureMap]:
+    """The typical ground of one modality, at `scale` or else at each scene's own.
 
     `home` is the map that the example is drawn on. Only the scenes in `among` take part, unless
     none of them is of this sensor; and of those only the `preferred`, if they are ground enough.
@@ -71,15 +85,12 @@ def reference_for(
             one for one in levels if one.shards.stored and one.scale.matches(scale or one.scale)
         ]
 
-    sampling = _Sampling.suiting(side, index.extractor.cell)
     if (own := usable([home] if home else [])) and serves_alone(*own):
-        return _reference(index, modality, own, sampling)
+        return own
     maps = usable(list(index.maps.values()))
     maps = _named(maps, among) or maps
     fewer = _named(maps, preferred)
-    return _reference(
-        index, modality, fewer if _serve(fewer, ENOUGH_FOR_SEVERAL) else maps, sampling
-    )
+    return fewer if _serve(fewer, ENOUGH_FOR_SEVERAL) else maps
 
 
 def serves_alone(one: FeatureMap) -> bool:

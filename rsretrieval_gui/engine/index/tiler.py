@@ -61,11 +61,16 @@ def pixel_scale(scene: Scene, resolution: float | None = None) -> tuple[float, f
 class Tiler:
     """Blocks of square ground pixels, each with a halo of its surroundings."""
 
-    def __init__(self, scene: Scene, extractor: Extractor, resolution: float | None = None) -> None:
-        """`resolution` is in metres per pixel, and the scene's own by default."""
+    def __init__(
+        self, scene: Scene, extractor: Extractor, resolution: float | None = None, zoom: float = 1
+    ) -> None:
+        """`resolution` is in metres per pixel, and the scene's own by default.
+
+        Those pixels are then enlarged `zoom` times.
+        """
         self.scene, self.extractor = scene, extractor
-        across, down = pixel_scale(scene, resolution)
-        self.grid = Grid(scene.width, scene.height, extractor.cell * across, extractor.cell * down)
+        cell = (extractor.cell / zoom * side for side in pixel_scale(scene, resolution))
+        self.grid = Grid(scene.width, scene.height, *cell)
 
     def shards(self) -> list[Box]:
         block, cells = self.extractor.block, self.grid.cells

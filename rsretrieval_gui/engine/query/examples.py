@@ -34,6 +34,12 @@ class Example(NamedTuple):
         return index.map_of(self.scene).embed(self.patch, scale)
 
 
+def coarsest_first(example: Example) -> tuple[float, int, str]:
+    """The first example sets the scale and the reference, whatever order they were drawn in."""
+    scene = example.scene
+    return -(Scale.of(scene).resolution or 0), -scene.width * scene.height, scene.name
+
+
 def drawn(index: Index, patch: Patch) -> Example:
     return Example(index[patch.scene].scene, patch)
 

@@ -22,7 +22,7 @@ def refined_search(take: Callable[[], Snapshot], query: Query, writable: bool) -
 
     The first is then the `interim` of a step. `take` gives the project as it is at the time.
     """
-    first = yield from _on_one_thread(search(snapshot := take(), query))
+    first = yield from on_one_thread(search(snapshot := take(), query))
     if not (writable and first.improvable):
         return first
     yield Progress("Completing the index", 0, 0, interim=first)
@@ -31,11 +31,11 @@ def refined_search(take: Callable[[], Snapshot], query: Query, writable: bool) -
         yield from build(snapshot.index, maps_to_build(snapshot, first.targets), None, report)
     except RetrievalError as error:
         return replace(first, notes=(*first.notes, str(error)))
-    second = yield from _on_one_thread(search(take(), query))
+    second = yield from on_one_thread(search(take(), query))
     return replace(second, notes=(*report.notes, *report.problems.values(), *second.notes))
 
 
-def _on_one_thread(steps: Steps[Results]) -> Steps[Results]:
+def on_one_thread(steps: Steps[Results]) -> Steps[Results]:
     """A search's products are small, and BLAS threads that wait for a busy core slow it threefold.
 
     The limit is lifted between steps, when other work may run.

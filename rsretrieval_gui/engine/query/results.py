@@ -1,14 +1,16 @@
 """What a search gives back."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from rsretrieval_gui.core.query import Mark, Query
 from rsretrieval_gui.core.shapes import Tile
+from rsretrieval_gui.core.surface import Surface
 from rsretrieval_gui.engine.query.examples import Example
 from rsretrieval_gui.engine.query.scope import Limits
+from rsretrieval_gui.engine.query.scored_boxes import ScoredBoxes
 from rsretrieval_gui.engine.query.targets import Target
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.imagery.ground import Ground
@@ -70,6 +72,8 @@ class Results:
     """What the analyst should know, such as a scene that could not be searched."""
     unreached: tuple[str, ...]
     """Those of `notes` that are of a modality to which the query has no transfer yet."""
+    tile_notes: tuple[str, ...]
+    """Those of `notes` that are of the first ranking alone, and that a closer look withdraws."""
     improvable: bool
     """Whether a project that is open for writing would mend or add to its index, and do better."""
     searched: int
@@ -86,6 +90,10 @@ class Results:
     """How many there are, where the hits are single things and their scores are chances."""
     unseen: float = 0
     """The share of the searched ground that the closer look did not reach."""
+    things: ScoredBoxes | None = None
+    """With a `count`: the examples and confirmed hits, then all that may be things, best first."""
+    detail: Callable[[Tile], Surface | None] = lambda _: None
+    """Gives the scores of the closer look's own cells over a tile, if it saw that tile."""
 
     @property
     def threshold(self) -> float:

@@ -13,9 +13,10 @@ from rsretrieval_gui.core.wording import listed
 from rsretrieval_gui.engine.index.feature_map import FeatureMap
 from rsretrieval_gui.engine.query.candidates import Candidates, gather
 from rsretrieval_gui.engine.query.examples import Example, examples_of
-from rsretrieval_gui.engine.query.hits import ScoredBoxes, best_places, confirmed_places, hits_at
+from rsretrieval_gui.engine.query.hits import best_places, confirmed_places, hits_at
 from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.engine.query.scope import Limits, in_scope, limits_of
+from rsretrieval_gui.engine.query.scored_boxes import ScoredBoxes
 from rsretrieval_gui.engine.query.snapshot import Snapshot
 from rsretrieval_gui.engine.query.targets import Target, targets_in
 from rsretrieval_gui.search.active_learning import most_telling
@@ -44,6 +45,7 @@ def search(snapshot: Snapshot, query: Query) -> Steps[Results]:
     confirmed = confirmed_places(snapshot, query.relevant, targets, limits)
     hits = hits_at(confirmed, ground, targets, "relevant") + hits_at(places, ground, targets)
 
+    tile_notes = list(_tile_remarks(targets.values()))
     notes += *unused, *_remarks(query, targets.values())
     if query.image and len({scene.modality for scene in ground.values()}) > 1:
         notes.append(f"The image was taken to be {examples[-1].scene.modality}.")
@@ -53,7 +55,7 @@ def search(snapshot: Snapshot, query: Query) -> Steps[Results]:
     elif not names:
         notes.append("No scene is left to search: widen the filter.")
     elif maps and not len(places.scores):
-        notes.append(
+        tile_notes.append(
             "Every tile of this size overlaps the example or a mark, or is mostly empty. "
             + ("Try a larger area, or a smaller example." if areas else "Try a smaller example.")
         )
@@ -63,7 +65,8 @@ def search(snapshot: Snapshot, query: Query) -> Steps[Results]:
         hits=tuple(hits[: query.top and max(query.top, len(confirmed.scores))]),
         questions=tuple(hits_at(questions, ground, targets)),
         suggested_threshold=lead.scorer.suggested_threshold() if lead else 0.0,
-        notes=tuple(dict.fromkeys(unreached + notes)),
+        notes=tuple(dict.fromkeys(unreached + notes + tile_notes)),
+        tile_notes=tuple(tile_notes),
         unreached=tuple(unreached),
         improvable=bool(maps_to_build(snapshot, targets)),
         searched=sum(
@@ -89,7 +92,7 @@ def maps_to_build(snapshot: Snapshot, targets: Mapping[str, Target]) -> list[Fea
     unbuilt = [
         t.unbuilt_level for t in targets.values() if t.unbuilt_level and t.map.shards.complete
     ]
-    unreadable = {*snapshot.stale, *snapshot.absent}
+    unreadable = snapshot.unreadable
     return [one for one in dict.fromkeys(damaged + unbuilt) if one.scene.name not in unreadable]
 
 
@@ -155,13 +158,18 @@ def _questions(targets: list[Target], candidates: Candidates) -> ScoredBoxes:
 
 
 def _remarks(query: Query, targets: Iterable[Target]) -> Iterator[str]:
-    waiting = []
-    for one, windows, scorer, _, unbuilt_level, _ in targets:
-        modality, cell = one.scene.modality, one.extractor.cell
-        if scorer.bridge.caveat:
-            yield scorer.bridge.caveat
-        if scorer.bridge.name and query.method.codes:
+    for target in targets:
+        bridge, modality = target.scorer.bridge, target.map.scene.modality
+        if bridge.caveat:
+            yield bridge.caveat
+        if bridge.name and query.method.codes:
             yield f"Trained codes serve one modality, so {modality} was searched without them."
+
+
+def _tile_remarks(targets: Iterable[Target]) -> Iterator[str]:
+    waiting = []
+    for one, windows, _, _, unbuilt_level, _ in targets:
+        modality, cell = one.scene.modality, one.extractor.cell
         if windows[2:] == (1, 1) and windows.size > 1 and not one.scale.chip:
             sensor = Sensor(modality, one.scale.resolution)
             yield (

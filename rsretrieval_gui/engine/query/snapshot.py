@@ -38,6 +38,11 @@ class Snapshot:
     device: Device | None
     """If it has been chosen. That loads torch, which takes longer than any search."""
 
+    @property
+    def unreadable(self) -> set[str]:
+        """The scenes from whose files no features can be made."""
+        return {*self.stale, *self.absent}
+
     def added_by(self, name: str) -> list[str]:
         """The scenes that were in the project once this one was, with those that came with it."""
         if name not in self.ground:

@@ -18,7 +18,7 @@ from rsretrieval_gui.engine.index.feature_map import EmptyPatchError, FeatureMap
 from rsretrieval_gui.engine.index.index import SensorMaps
 from rsretrieval_gui.engine.index.references import reference_for
 from rsretrieval_gui.engine.index.scale import Scale
-from rsretrieval_gui.engine.query.examples import Example
+from rsretrieval_gui.engine.query.examples import Example, coarsest_first
 from rsretrieval_gui.engine.query.snapshot import Snapshot
 from rsretrieval_gui.engine.query.trained_codes import TrainedCodes
 from rsretrieval_gui.search.alignment import Alignment
@@ -61,7 +61,7 @@ def targets_in(
     modalities = [example.scene.modality for example in examples]
     modality = sensor.modality if sensor.modality in modalities else modalities[0]
     examples = [example for example in examples if example.scene.modality == modality]
-    examples.sort(key=_coarsest_first)
+    examples.sort(key=coarsest_first)
     own_scale, across = _scale_of(snapshot, examples[0], sensor), modality != sensor.modality
     mapping = _best_mapping(snapshot, modality, own_scale, sensor) if across else None
     coarse = sensor.at(mapping.target if mapping else own_scale)
@@ -172,12 +172,6 @@ def _scale_of(snapshot: Snapshot, example: Example, searched: SensorMaps) -> Sca
     sensors.sort(key=lambda sensor: sensor.modality != example.scene.modality)
     known = chain((sensor.scale for sensor in sensors), searched.maps[0].stored_scales())
     return next(filter(own.matches, known), Scale(float(f"{own.resolution:.2g}")))
-
-
-def _coarsest_first(example: Example) -> tuple[float, int, str]:
-    """The first example sets the scale and the reference, whatever order they were drawn in."""
-    scene = example.scene
-    return -(Scale.of(scene).resolution or 0), -scene.width * scene.height, scene.name
 
 
 def _best_mapping(

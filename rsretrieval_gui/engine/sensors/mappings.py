@@ -108,7 +108,7 @@ def align(
 
     `features` is the name of the index's extractor. It tells apart mappings of the same sensors.
     """
-    index, report, unreadable = snapshot.index, IndexReport(), {*snapshot.stale, *snapshot.absent}
+    index, report, unreadable = snapshot.index, IndexReport(), snapshot.unreadable
     levels = dict.fromkeys(coarser_levels(index) + _mapped_levels(index, snapshot.models))
     if due := [one for one in levels if one.shards.complete or one.scene.name not in unreadable]:
         yield from build(index, due, scheduler, report)
