@@ -15,6 +15,7 @@ from rsretrieval_gui.core.arrays import Bools, Floats
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.imagery.gdal import load_rasterio
 from rsretrieval_gui.imagery.missing import Collar, Missing, Values, distance_from
+from rsretrieval_gui.imagery.morphology import grown, grown_within, shrunk
 from rsretrieval_gui.imagery.raster import SKETCH_BYTES, Raster
 
 RIM_SHARE = 0.04
@@ -29,7 +30,6 @@ FRINGE_DEPTH = 0.19
 """How far it moves the fill's value there, as a share of the range of values."""
 TRACING_BYTES = 4 * SKETCH_BYTES
 JPEG_2000 = "JP2OpenJPEG"
-SQUARE = np.ones((3, 3), bool)
 
 Polygon = Any
 """A shapely geometry."""
@@ -61,8 +61,6 @@ def _collar_of(
     flat = full / 100  # Lossy compression leaves even a flat area slightly off its value.
     if (distance_from(value, rim(view)) <= flat).mean() < RIM_SHARE:
         return None
-    from scipy import ndimage
-
     distance = np.nan_to_num(distance_from(value, view), nan=full, posinf=full)
     margin = _sharpen(raster, bands, distance, value, flat)
     step = raster.box.width / view.shape[2]
@@ -73,12 +71,12 @@ def _collar_of(
         core = _outer_fill(distance <= flat)
         reach = math.ceil(FRINGE_PIXELS / step)
         beyond = distance[_ring(core, reach + 2)]
-        within = distance[ndimage.minimum_filter(core, 2 * reach + 1)]
+        within = distance[shrunk(core, reach)]
         # Past its fringe a collar has one value, where the darkest water still has noise.
         if not beyond.size or (within.size and np.ptp(np.percentile(within, [10, 90])) > 0):
             return None
         tolerance = min(FRINGE_DEPTH * full, float(np.median(beyond)) / 2)
-        region = ndimage.binary_dilation(core, SQUARE, reach, mask=distance <= tolerance)
+        region = grown_within(core, reach, distance <= tolerance)
         # The strongest ripples of the fringe are left over as specks.
         region = ~_solid(~region)
         if tolerance < 4 * flat or not _ends_abruptly(region, distance):
@@ -87,7 +85,7 @@ def _collar_of(
     if not _has_collar_shape(region, white=value > 0):
         return None
     if margin := margin + (step > 1):
-        region = ndimage.maximum_filter(region, 2 * margin + 1)
+        region = grown(region, margin)
     if value == 0 and raster.first.driver == JPEG_2000:
         tolerance = 0.0  # Satellite products in this format count anything above 0 as data.
     return Collar.over(region, value, tolerance)
@@ -126,10 +124,8 @@ def _sharpen(raster: Raster, bands: list[int], distance: Floats, value: float, f
 
 def _solid(mask: Bools) -> Bools:
     """The mask less its specks and threads. What lies along the rim is taken to go on beyond it."""
-    from scipy import ndimage
-
-    opened = ndimage.binary_opening(np.pad(mask, 2, "edge"), SQUARE)[2:-2, 2:-2]
-    return ndimage.binary_dilation(opened, SQUARE, 3, mask=mask)
+    opened = grown(shrunk(np.pad(mask, 2, "edge"), 1), 1)[2:-2, 2:-2]
+    return grown_within(opened, 3, mask)
 
 
 def _outer_fill(filled: Bools) -> Bools:
@@ -154,9 +150,8 @@ def _edge(region: Bools) -> Bools:
 
 def _ring(region: Bools, gap: int) -> Bools:
     """The pixels that lie `gap` pixels outside a region."""
-    from scipy.ndimage import maximum_filter
-
-    return maximum_filter(region, 2 * gap + 1) & ~maximum_filter(region, 2 * gap - 1)
+    inner = grown(region, gap - 1)
+    return grown(inner, 1) & ~inner
 
 
 def _ends_abruptly(region: Bools, distance: Floats) -> bool:
@@ -179,7 +174,7 @@ def _without_inlets(region: Bools) -> Bools:
     if inner.is_empty:
         return region
     inlets = ndimage.label(region & _drawn(inner, region))[0]
-    ashore = ndimage.maximum_filter(~region, 5)
+    ashore = grown(~region, 2)
     mouths = ndimage.maximum_filter(inlets, 7)
     straight, ragged = {0}, {0}
     for start, end in _sides(hull):
@@ -187,7 +182,7 @@ def _without_inlets(region: Bools) -> Bools:
         ruled = len(rows) > LONG_SIDE * min(region.shape) and ashore[rows, cols].mean() > 0.6
         (straight if ruled else ragged).update(mouths[rows, cols])
     ground = np.isin(inlets, list(straight - ragged))
-    return region & ~(ndimage.maximum_filter(ground, 5) & _drawn(hull, region))
+    return region & ~(grown(ground, 2) & _drawn(hull, region))
 
 
 def _frame(region: Bools) -> Bools:

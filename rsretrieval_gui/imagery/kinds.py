@@ -23,7 +23,7 @@ def stated_kind(values: Values, roles: list[str], clues: str) -> Kind | None:
 
 
 def guess_kind(values: Values, windows: list[Values], roles: list[str], clues: str) -> Kind:
-    """`values` are valid pixels (band, n); `windows` are full-resolution cuts (band, row, col)."""
+    """`values` are valid pixels (band, n); `windows` are equal cuts (band, row, col), unreduced."""
     if stated := stated_kind(values, roles, clues):
         return stated
     if len(roles) > 4 or not values.size:
@@ -60,8 +60,10 @@ def _may_be_surface(values: Values, roles: list[str]) -> bool:
 
 
 def _in_decibels(values: Values) -> bool:
+    if values.dtype.kind != "f":
+        return False
     low, middle = np.percentile(values[0], [2, 50])
-    return bool(values.dtype.kind == "f" and -70 < low < -3 and middle < 0)
+    return bool(-70 < low < -3 and middle < 0)
 
 
 def _is_thematic(values: Values, windows: list[Values]) -> bool:
@@ -82,10 +84,9 @@ def _is_terrain(windows: list[Values]) -> bool:
 
 def _is_speckled(windows: list[Values], grey: bool) -> bool:
     """Speckle makes even the smoothest ground rough, and its outliers are dark, not bright."""
-    measures = [_grain(window) for window in windows if min(window.shape[1:]) > CELL]
-    if not measures:
+    if not windows or min(windows[0].shape[1:]) <= CELL:
         return False
-    smoothest, typical, skew, agreement = np.median(measures, axis=0)
+    smoothest, typical, skew, agreement = np.median(_grain(np.stack(windows, 1)), axis=1)
     # Fine detail is the same in all optical bands, where each polarisation has its own speckle.
     # So has the sensor's noise over dark water, but that has no tail of bright values.
     independent = grey or (agreement < 0.65 and np.median([_tail(w) for w in windows]) > 1.1)
@@ -100,16 +101,20 @@ def _tail(window: Values) -> float:
     return float((high - middle) / (middle - low + 1e-30))
 
 
-def _grain(window: Values) -> tuple[float, float, float, float]:
-    """Of a window's logarithm: the roughness of its smoothest and its typical cell, the skew of
-    its finest detail, and how often its first and last band step the same way."""
-    rows, cols = window.shape[1] // CELL, window.shape[2] // CELL
-    level = np.maximum(window[:, : rows * CELL, : cols * CELL].astype(float), 0)
-    cells = level.reshape(-1, rows, CELL, cols, CELL).swapaxes(2, 3)
+def _grain(windows: Values) -> tuple[Values, Values, Values, Values]:
+    """Of the logarithm of each of (band, window, row, col): the roughness of its smoothest and its
+    typical cell, the skew of its finest detail, and how often its first and last band step the
+    same way."""
+    count, rows, cols = windows.shape[1], windows.shape[2] // CELL, windows.shape[3] // CELL
+    if (windows == windows[0]).all():  # A grey picture is often stored as three bands.
+        windows = windows[:1]
+    squares = windows[..., : rows * CELL, : cols * CELL].reshape(-1, rows, CELL, cols, CELL)
+    cells = squares.swapaxes(2, 3).reshape(-1, count, rows * cols, CELL, CELL)
+    cells = np.maximum(cells.astype(float), 0)
     # Each cell is measured by itself, so that a coast in the window does not drown the sea.
     cells = np.log(cells + 0.02 * cells.mean((3, 4), keepdims=True) + 1e-30)
-    steps, first = np.diff(cells), cells[0]
-    smoothest, typical = np.percentile(np.abs(steps[0]).mean((2, 3)), [10, 50])
+    steps, first, whole = np.diff(cells), cells[0], (1, 2, 3)
+    smoothest, typical = np.percentile(np.abs(steps[0]).mean((2, 3)), [10, 50], axis=1)
     peaks = -np.diff(first[..., 1:-1, :], 2, axis=3) - np.diff(first[..., 1:-1], 2, axis=2)
-    skew = (peaks**3).mean() / (peaks.std() ** 3 + 1e-30)
-    return smoothest, typical, skew, (np.sign(steps[0]) == np.sign(steps[-1])).mean()
+    skew = (peaks**2 * peaks).mean(whole) / (peaks.std(whole) ** 3 + 1e-30)
+    return smoothest, typical, skew, (np.sign(steps[0]) == np.sign(steps[-1])).mean(whole)

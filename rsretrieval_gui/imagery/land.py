@@ -26,7 +26,7 @@ DARKER_DB = 4.5
 def in_patches(values: Values, valid: Bools) -> Values:
     """The valid pixels of (band, row, col) as (band, n), patch by patch and quarter by quarter."""
     side = 2 * QUARTER
-    index = np.where(valid, np.arange(valid.size).reshape(valid.shape), -1)
+    index = np.where(valid, np.arange(valid.size, dtype=np.int32).reshape(valid.shape), -1)
     index = np.pad(index, [(0, -length % side) for length in valid.shape], constant_values=-1)
     nested = index.reshape(len(index) // side, 2, QUARTER, -1, 2, QUARTER)
     order = nested.transpose(0, 3, 1, 4, 2, 5).reshape(-1, PATCH)

@@ -98,7 +98,7 @@ def exists(path: str) -> bool:
     """Whether there is such a file, on disk or in an archive."""
     file = on_disk(path)
     if file == Path(path):
-        return file.is_absolute() and (file.is_file() or is_zarr(file))
+        return file.is_absolute() and (file.is_file() or (file.is_dir() and is_zarr(file)))
     return file.is_absolute() and path in members(file)
 
 

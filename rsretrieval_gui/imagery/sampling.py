@@ -116,10 +116,16 @@ def sample_raster(
     windows = []
     if values.dtype.kind == "f" or is_grey(values[: len(roles)]):
         width, height = min(WINDOW, box.width // 2 + 1), min(WINDOW, box.height // 2 + 1)
+        # A small frame is read at once, since a read costs more than a window's pixels.
+        frame = raster.read(bands[:2], missing, box) if step == 1 else None
         # In the order of rows, since a PNG can only be read downwards.
         for down, across in product((1, 3, 5), repeat=2):
             col, row = (box.width - width) * across // 6, (box.height - height) * down // 6
-            window, whole = raster.read(bands[:2], missing, Box(col, row, width, height))
+            rows, cols = (cut := Box(col, row, width, height)).within(box)
+            if frame:
+                window, whole = frame[0][:, rows, cols], frame[1][rows, cols]
+            else:
+                window, whole = raster.read(bands[:2], missing, cut)
             if whole.all() and width > 1:
                 windows.append(window)
     return RasterSample(

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +17,7 @@ from rsretrieval_gui.imagery.paths import (
     FolderContents,
     exists,
     is_url,
+    joined,
     on_disk,
     relative_to,
     resolve,
@@ -148,7 +150,8 @@ def _sidecars(layer: str) -> list[Path]:
     worlds = f".{kind[:1]}{kind[-1:]}w", f".{kind}w", ".wld"
     ends = *worlds, ".prj", ".tab", ".rpb", ".rpc", "_rpc.txt"
     names = [f"{file.name}.aux.xml", *(file.stem + e for end in ends for e in (end, end.upper()))]
-    return [sidecar for name in names if (sidecar := file.with_name(name)).is_file()]
+    folder = str(file.parent)  # A `Path` for each name would cost more than looking for it.
+    return [Path(path) for name in names if os.path.isfile(path := joined(folder, name))]  # noqa: PTH113
 
 
 def _moved(scene: Scene) -> bool:

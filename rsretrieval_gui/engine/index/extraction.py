@@ -51,8 +51,13 @@ def extract_here(model: Model, device: Device, tasks: list[Task]) -> Advances:
     """Threads read strips, lanes compute their batches, and this one hands on results in order."""
     with lanes(device) as (pool, count), closing(_read_ahead(tasks)) as strips:
         started = (step for task in tasks for step in _start(task, strips, pool, model, device))
-        for step in ahead(started, 2 * count):
+        for step in ahead(started, 2 * count, _is_work):
             yield step.result() if isinstance(step, Future) else step
+
+
+def _is_work(step: Advance | Future[Advance]) -> bool:
+    """A task's end is not. With many small scenes, those would take half of the lanes' queue."""
+    return isinstance(step, Future) or not step.finished
 
 
 def _start(
@@ -85,12 +90,14 @@ def _start(
     yield Advance(task, finished=None if problem else whole, problem=problem)
 
 
-def ahead(items: Iterable[T], lead: int) -> Iterator[T]:
-    """`items`, each given out only when `lead` more have been drawn, and so begun."""
+def ahead(
+    items: Iterable[T], lead: int, counts: Callable[[T], bool] = lambda _: True
+) -> Iterator[T]:
+    """`items`, each given out only when `lead` more that count have been drawn, and so begun."""
     waiting: deque[T] = deque()
     for item in items:
         waiting.append(item)
-        if len(waiting) > lead:
+        while sum(map(counts, waiting)) > lead:
             yield waiting.popleft()
     while waiting:
         yield waiting.popleft()
