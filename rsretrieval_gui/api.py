@@ -26,6 +26,7 @@ from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.engine.query.results import Hit, Results
 from rsretrieval_gui.engine.sensors.difference import check_differences, class_vectors
 from rsretrieval_gui.imagery import Scene, describe
+from rsretrieval_gui.search.count import Count
 from rsretrieval_gui.storage.folder import DamagedProjectError
 
 __all__ = [
@@ -33,6 +34,7 @@ __all__ = [
     "Audit",
     "Basis",
     "Box",
+    "Count",
     "DamagedProjectError",
     "ExistsError",
     "Hit",

@@ -4,7 +4,7 @@ import json
 import sys
 import time
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import typer
 
@@ -62,6 +62,17 @@ def with_progress(steps: Steps[T]) -> T:
             say(f"{step.label}: {step.done / step.total:.0%}")
 
     return run(steps, log)
+
+
+def parse_look(text: str) -> int | Literal["all"]:
+    if text.lower() == "all":
+        return "all"
+    if not (text.isdecimal() and len(text) < 10):
+        raise RetrievalError(
+            f"--look can't be '{text}'. Give a number of places, all, or 0 for the first ranking "
+            "alone."
+        )
+    return int(text)
 
 
 def parse_settings(pairs: list[str] | None) -> dict[str, str]:

@@ -14,6 +14,7 @@ from rsretrieval_gui.cli.console import (
     Json,
     Overwrite,
     ProjectPath,
+    parse_look,
     say,
     show,
     with_progress,
@@ -21,10 +22,12 @@ from rsretrieval_gui.cli.console import (
 from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.query import Metric, Query
 from rsretrieval_gui.core.shapes import Box, Patch, Tile
+from rsretrieval_gui.core.wording import score_text
 
 if TYPE_CHECKING:
     from rsretrieval_gui.engine.project import Project
     from rsretrieval_gui.engine.query.results import Results
+    from rsretrieval_gui.search.count import Count
 
 S = TypeVar("S", bound=Struct)
 BOX = "COL,ROW,WIDTH,HEIGHT"
@@ -59,7 +62,18 @@ def search(
     area: Annotated[
         str | None, typer.Option(metavar=BOX, help="Only this part of --scene's ground.")
     ] = None,
-    top: Annotated[int | None, typer.Option(min=1, help="How many hits. Default: 100.")] = None,
+    top: Annotated[
+        int | None,
+        typer.Option(min=1, help="How many hits. Default: 100, or all that are counted if more."),
+    ] = None,
+    look: Annotated[
+        str | None,
+        typer.Option(
+            metavar="N|all",
+            help="How many of the best places the stronger network sees. 0 gives the first "
+            "ranking alone. Saved with the search.",
+        ),
+    ] = None,
     relevant: Annotated[list[str] | None, _many(metavar="ID", help="A hit that is right.")] = None,
     wrong: Annotated[list[str] | None, _many(metavar="ID", help="A hit that is wrong.")] = None,
     preset: Annotated[str | None, typer.Option(help="cm-cbir, fchnn, dcc or idlh.")] = None,
@@ -92,7 +106,7 @@ def search(
     device: DeviceName = None,
     as_json: Json = False,
 ) -> None:
-    """Rank tiles by their likeness to an example."""
+    """Find and count the things that are like an example, or rank tiles by their likeness."""
     from rsretrieval_gui.engine.choices import find_preset
     from rsretrieval_gui.engine.index.feature_map import box_inside
     from rsretrieval_gui.engine.project import Project
@@ -104,6 +118,7 @@ def search(
         raise RetrievalError("Give the example: --scene and --box, or --image, or --saved.")
     patches = [Patch.from_box(scene or "", Box.parse(text)) for text in box or ()]
     patches += [_parse_polygon(scene or "", text) for text in polygon or ()]
+    budget = None if look is None else parse_look(look)
     targets = _targets(exports or [], overwrite)
 
     with Project(project_path, read_only=not save, device=device) as project:
@@ -134,6 +149,7 @@ def search(
             top=top,
             scope=scope,
         )
+        query = query if budget is None else replace(query, look=budget)
         query = replace(query, image_outline=()) if image else query
         query = query.marked("relevant", *map(Tile.from_id, relevant or ()))
         query = query.marked("wrong", *map(Tile.from_id, wrong or ()))
@@ -150,6 +166,7 @@ def search(
         hits = [hit.to_json() for hit in results.hits]
         questions = [hit.tile.id for hit in results.questions]
         answer: dict[str, Any] = {"results": hits, "ask": questions, "notes": results.notes}
+        answer |= {"count": results.count and _count(results.count), "unseen": results.unseen}
         if query.threshold is not None:
             answer["sites"] = _count_sites(results)
         for path, what in targets:
@@ -158,7 +175,9 @@ def search(
             steps = export(results, path, what, heatmaps=heatmaps, overwrite=overwrite)
             answer.setdefault("files", []).extend(map(str, with_progress(steps)))
             say(f"Wrote {path}")
-    show(as_json, answer, "\n".join(_line(rank, hit) for rank, hit in enumerate(hits, 1)))
+    opening = [str(results.count)] if results.count else []
+    lines = (_line(rank, hit, bool(results.count)) for rank, hit in enumerate(hits, 1))
+    show(as_json, answer, "\n".join([*opening, *lines]))
 
 
 def _changed(value: S, **options: object) -> S:
@@ -225,7 +244,12 @@ def _count_sites(results: "Results") -> dict[str, Any]:
     return {"count": len(sites), "threshold": results.threshold, "square_metres": total_area(sites)}
 
 
-def _line(rank: int, hit: dict[str, Any]) -> str:
+def _count(count: "Count") -> dict[str, Any]:
+    return {key: getattr(count, key) for key in ("confirmed", "likely", "low", "high", "settled")}
+
+
+def _line(rank: int, hit: dict[str, Any], is_chance: bool) -> str:
+    score = score_text(hit["score"], is_chance)
     place = "{1:9.5f} {0:10.5f}".format(*hit["lonlat"]) if hit["lonlat"] else ""
     extras = (hit.get(key, "") for key in ("file", "mark", "transfer"))
-    return "  ".join(filter(None, [f"{rank:4}", f"{hit['score']:6.3f}", place, hit["id"], *extras]))
+    return "  ".join(filter(None, [f"{rank:4}", f"{score:>6}", place, hit["id"], *extras]))

@@ -155,14 +155,16 @@ class Work(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """`query` as it may be saved under `name`.
 
         If it has the examples of the search of that name, it continues that search, and gains its
-        marks, basis and threshold. Any other search of that name raises `ExistsError`, unless
-        `overwrite` is given.
+        marks, basis, threshold and `look`. Any other search of that name raises `ExistsError`,
+        unless `overwrite` is given.
         """
         saved = self.searches.get(name)
         if saved and _extends(query, saved):
             kept = saved.with_method(query.method, query.basis)
             threshold = kept.threshold if query.threshold is None else query.threshold
-            return _with_marks_of(saved, replace(query, basis=kept.basis, threshold=threshold))
+            look = saved.look if query.look is None else query.look
+            query = replace(query, basis=kept.basis, threshold=threshold, look=look)
+            return _with_marks_of(saved, query)
         if saved and saved != query and not overwrite:
             raise ExistsError(
                 f"The saved search '{name}' has another example, with {len(saved.relevant)} "
