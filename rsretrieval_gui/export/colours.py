@@ -10,6 +10,7 @@ from rsretrieval_gui.core.arrays import Bytes, Floats, Pixels
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.core.surface import Surface
 
+HIT_COLOUR = "#35d0ff"
 CLEAR_BELOW, SOLID_FROM = 0.35, 0.8
 """Between these two values, a heatmap goes from transparent to its full strength."""
 

@@ -82,8 +82,9 @@ def _draw_header(sheet: Image.Image, deck: CardDeck) -> None:
     x += GAP
     right = sheet.width - MARGIN
     TITLE.write(draw, x, MARGIN + 28, deck.title, right - x)
-    for number, line in enumerate(deck.summary):
-        BODY.write(draw, x, MARGIN + 62 + 27 * number, line, right - x)
+    lines = [(RANK, deck.tally)] * bool(deck.tally) + [(BODY, line) for line in deck.summary]
+    for number, (lettering, line) in enumerate(lines):
+        lettering.write(draw, x, MARGIN + 60 + 25 * number, line, right - x)
     _draw_legend(sheet, x, bottom, deck)
     draw.line((MARGIN, bottom + 24, right, bottom + 24), FAINT, 2)
 
@@ -112,9 +113,8 @@ def _draw_card(sheet: Image.Image, x: int, y: int, card: Card) -> None:
         draw.rectangle((x, y, x + SIDE - 1, bottom - 1), outline=MARK_COLOURS[card.mark], width=4)
         sheet.paste(badge := _badge(card.mark, BADGE), (x + SIDE - BADGE - 10, y + 10), badge)
     RANK.write(draw, x, bottom + 22, card.label)
-    if card.score is not None:
-        score = f"{card.score:.3f}"
-        SCORE.write(draw, x + SIDE - SCORE.width(score), bottom + 22, score)
+    if card.score:
+        SCORE.write(draw, x + SIDE - SCORE.width(card.score), bottom + 22, card.score)
     SMALL.write(draw, x, bottom + 42, card.place, SIDE)
     SMALL.write(draw, x, bottom + 60, card.scene, SIDE)
 

@@ -17,6 +17,7 @@ from rsretrieval_gui.core.files import writing
 from rsretrieval_gui.core.positions import format_position
 from rsretrieval_gui.core.query import Mark
 from rsretrieval_gui.core.shapes import Patch
+from rsretrieval_gui.core.wording import score_text
 from rsretrieval_gui.export.cards import CardDeck, counted
 from rsretrieval_gui.export.colours import heat_colours
 from rsretrieval_gui.imagery import Scene
@@ -29,7 +30,8 @@ NO_DATA = "#e6e9ee"
 class LabelledPatch(NamedTuple):
     patch: Patch
     label: str
-    kind: Mark | Literal["query", "hit"]
+    kind: Mark | Literal["query", "hit", "doubtful"]
+    """A doubtful hit is a thing whose chance is below the threshold."""
 
 
 class SceneMap(NamedTuple):
@@ -52,7 +54,8 @@ class SiteRow(NamedTuple):
 class SiteTable(NamedTuple):
     number: int
     area: float | None
-    largest: Sequence[SiteRow]
+    leading: Sequence[SiteRow]
+    """The largest, or of things the likeliest."""
     threshold: float
     estimate: str
     """From a check of a sample, if one was made at this threshold."""
@@ -76,7 +79,7 @@ def write_report(path: Path, report: HtmlReport) -> None:
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     pages.filters |= {"jpeg": _jpeg, "area": _area, "path": _path, "source": _source}
-    pages.filters |= {"degrees": format_position, "counted": counted}
+    pages.filters |= {"degrees": format_position, "counted": counted, "score": score_text}
     page = pages.from_string(files(__package__).joinpath("report.html").read_text("utf-8"))
     ramp = [f"#{bytes(colour).hex()}" for colour in heat_colours(np.linspace(0, 1, 9))]
     text = page.render(**report._asdict(), ramp=ramp, today=date.today())

@@ -10,18 +10,6 @@ from rsretrieval_gui.ui.images import rgba_image
 
 SHADE = QColor(0, 0, 0, 165)
 WHITE = QColor("white")
-SMALL = 48
-"""A box with no side as long as this, in source pixels, is hard to judge without its ground."""
-
-
-def is_small(box: Box) -> bool:
-    return max(box.width, box.height) < SMALL
-
-
-def surroundings(box: Box, times: float) -> Box:
-    """A square round `box`, `times` as wide as that is long, and never small."""
-    side = max(round(times * max(box.width, box.height)), SMALL)
-    return Box(box.col - (side - box.width) // 2, box.row - (side - box.height) // 2, side, side)
 
 
 def place_of(box: Box, around: Box, picture: QRectF) -> QRectF:

@@ -8,10 +8,12 @@ from PySide6.QtCore import QSettings, Qt
 from PySide6.QtGui import QColor, QIcon, QPalette
 from PySide6.QtWidgets import QApplication, QWidget
 
+from rsretrieval_gui.export.colours import HIT_COLOUR
+
 RESOURCES = files("rsretrieval_gui") / "resources"
 
 QUERY = QColor("#ffd60a")
-HIT = QColor("#35d0ff")
+HIT = QColor(HIT_COLOUR)
 THRESHOLD = QColor("#ff5ce1")
 MARKS = {"relevant": QColor("#1fa84f"), "wrong": QColor("#e5484d")}
 THIN_MARKS = {"relevant": QColor("#4dff6e"), "wrong": QColor("#ff5c61")}

@@ -1,19 +1,22 @@
 """A search's results as people read them: a deck of cards, and a report."""
 
+import math
 import os
 from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 
+from rsretrieval_gui.core.framing import framed
 from rsretrieval_gui.core.positions import format_position
-from rsretrieval_gui.core.shapes import Point, Tile
+from rsretrieval_gui.core.shapes import Box, Point, Tile
 from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.core.surface import Surface
+from rsretrieval_gui.core.wording import score_text
 from rsretrieval_gui.core.work import Work
 from rsretrieval_gui.engine.answers.heatmaps import match_maps, on_one_scale
 from rsretrieval_gui.engine.answers.sites import Site, site_outlines, survey_sites, total_area
-from rsretrieval_gui.engine.query.results import Results
-from rsretrieval_gui.export.cards import SIDE, Card, CardDeck, counted, spotlit
+from rsretrieval_gui.engine.query.results import Hit, Results
+from rsretrieval_gui.export.cards import SIDE, Card, CardDeck, boxed, counted, spotlit
 from rsretrieval_gui.export.colours import overlay
 from rsretrieval_gui.export.report import HtmlReport, LabelledPatch, SceneMap, SiteRow, SiteTable
 from rsretrieval_gui.imagery import Reader, Scene
@@ -24,6 +27,8 @@ MOST_CARDS = 1000
 MOST_OVERVIEWS, OVERVIEW_SIDE = 12, 1000
 MOST_SITE_ROWS = 25
 HEAT_OPACITY = 0.5
+LABEL_GAP = 1 / 30
+"""The least distance between the labels of things, as a share of their scene's width."""
 
 
 def report_of(
@@ -53,7 +58,10 @@ def report_of(
         *map(results.scene, results.targets),
     ]
     sources = list({scene.path: scene for scene in scenes}.values())
-    overviews, tinted = (yield from _overviews(results, layers, sites)), bool(layers)
+    if results.count:  # The hits' own boxes show the things, which a tint would hide.
+        layers, sites = [], []
+    cut = results.threshold if threshold is None else threshold
+    overviews, tinted = (yield from _overviews(results, layers, sites, cut)), bool(layers)
     every = [*scenes, *results.ground.values()]
     notes = [_without_folders(note, every) for note in results.notes]
     return HtmlReport(deck, _method(results), notes, overviews, tinted, table, sources)
@@ -76,51 +84,73 @@ def _place(scene: Scene, point: Point) -> str:
 
 
 def deck_of(results: Results, work: Work, heatmaps: bool) -> Steps[CardDeck]:
-    query = results.query
+    query, things = results.query, results.count is not None
     hits = results.hits[:MOST_CARDS]
     tiles = [hit.tile for hit in hits] + list(query.wrong)
     maps = match_maps(results, tiles) if heatmaps else {}
     examples, cards, noted = [], [], {hit.tile: work.noted(hit.views) for hit in hits}
     with closing(Readers()) as readers:
 
-        def card(scene: Scene, tile: Tile, label: str, score: float | None = None) -> Card:
-            pixels = readers.thumbnail(scene, tile.box, SIDE)
+        def card(scene: Scene, tile: Tile, around: Box, label: str, score: str = "") -> Card:
+            pixels = readers.thumbnail(scene, around, SIDE)
             if tile in maps:
-                pixels = overlay(pixels, tile.box, maps[tile], HEAT_OPACITY)
+                pixels = overlay(pixels, around, maps[tile], HEAT_OPACITY)
+            if around != tile.box:
+                pixels = boxed(pixels, around, tile.box)
             place, note = _place(scene, tile.box.centre), work.note_on(noted.get(tile, tile))
             return Card(pixels, label, scene.name, place, score, query.mark_of(tile), note)
 
         for example in results.examples:
-            whole = card(example.scene, Tile(example.scene.name, example.box), "Query")
-            pixels = spotlit(whole.pixels, example.box, example.patch)
-            examples.append(whole._replace(pixels=pixels))
+            around = framed(example.box, is_thing=True, on_sheet=False) if things else example.box
+            whole = card(example.scene, Tile(example.scene.name, example.box), around, "Query")
+            lit = spotlit(whole.pixels, around, example.patch)
+            is_outline = example.patch.outline != example.box.corners
+            examples.append(whole._replace(pixels=lit) if is_outline or not things else whole)
         for rank, tile in enumerate(tiles, 1):
-            caption = (str(rank), hits[rank - 1].score) if rank <= len(hits) else ("Wrong", None)
-            cards.append(card(results.scene(tile.scene), tile, *caption))
+            scene, label, score = results.scene(tile.scene), "Wrong", ""
+            if rank <= len(hits):
+                label, score = str(rank), score_text(hits[rank - 1].score, things)
+            around = framed(tile.box, is_thing=things, on_sheet=bool(scene.chips))
+            cards.append(card(scene, tile, around, label, score))
             yield Progress("Reading the hits", rank, len(tiles))
-    first, more = examples[0], len(examples) - 1
-    found = counted(len(results.hits), "hit")
-    if len(hits) < len(results.hits):
-        found = f"The best {len(hits):,} of {found}"
+    title, count = work.name_of(query) or "Search results", str(results.count or "")
+    return CardDeck(title, _summary(results, examples), examples, cards, bool(maps), count)
+
+
+def _summary(results: Results, examples: list[Card]) -> list[str]:
+    query, first, more = results.query, examples[0], len(examples) - 1
+    found, scenes = counted(len(results.hits), "hit"), counted(len(results.targets), "scene")
+    if len(results.hits) > MOST_CARDS:
+        found = f"The best {MOST_CARDS:,} of {found}"
+    if results.count:
+        found += f" in {scenes}, each with its chance of being right"
+    else:
+        found += f" among {counted(results.searched, 'tile')} in {scenes}"
+    if results.unseen:
+        found += f". {max(results.unseen, 0.01):.0%} of the ground is not counted"
     summary = [
         f"Query: {first.scene}, {first.place}" + (f", and {more} more" if more else ""),
-        f"{found} among {counted(results.searched, 'tile')} "
-        f"in {counted(len(results.targets), 'scene')}",
+        found,
     ]
     if query.relevant or query.wrong:
         summary.append(f"Marked: {len(query.relevant)} relevant, {len(query.wrong)} wrong")
-    return CardDeck(work.name_of(query) or "Search results", summary, examples, cards, bool(maps))
+    return summary
 
 
-def _overviews(results: Results, layers: list[Surface], sites: list[Site]) -> Steps[list[SceneMap]]:
+def _overviews(
+    results: Results, layers: list[Surface], sites: list[Site], cut: float
+) -> Steps[list[SceneMap]]:
     """Of the query's scenes, and of those with the best hits."""
     query = results.query
+
+    def labelled(rank: int, hit: Hit) -> LabelledPatch:
+        if results.count and not hit.mark and hit.score < cut:
+            return LabelledPatch(hit.tile.patch, "", "doubtful")
+        return LabelledPatch(hit.tile.patch, str(rank), hit.mark or "hit")
+
     outlines = [
         *(LabelledPatch(patch, "Q", "query") for patch in query.patches),
-        *(
-            LabelledPatch(hit.tile.patch, str(rank), hit.mark or "hit")
-            for rank, hit in enumerate(results.hits[:MOST_CARDS], 1)
-        ),
+        *(labelled(rank, hit) for rank, hit in enumerate(results.hits[:MOST_CARDS], 1)),
         *(LabelledPatch(tile.patch, "", "wrong") for tile in query.wrong),
     ]
     heat = {layer.scene: layer for layer in on_one_scale(layers)}
@@ -134,9 +164,23 @@ def _overviews(results: Results, layers: list[Surface], sites: list[Site]) -> St
         if scene.name in heat:
             pixels = overlay(pixels, scene.box, heat[scene.name], HEAT_OPACITY)
         own = [outline for outline in outlines if outline.patch.scene == scene.name]
+        own = _uncrowded(own, LABEL_GAP * scene.width) if results.count else own
         polygons = outlined.get(scene.name, [])
         overviews.append(SceneMap(scene, pixels, own, polygons))
     return overviews
+
+
+def _uncrowded(outlines: list[LabelledPatch], gap: float) -> list[LabelledPatch]:
+    """Of things that lie close together, only the first keeps its label."""
+    places: list[Point] = []
+    kept = []
+    for outline in outlines:
+        centre = outline.patch.box.centre
+        crowded = any(math.dist(centre, place) < gap for place in places)
+        if outline.label and not crowded:
+            places.append(centre)
+        kept.append(outline._replace(label="") if crowded else outline)
+    return kept
 
 
 def _method(results: Results) -> dict[str, str]:

@@ -61,7 +61,10 @@ def survey_sites(
 def find_sites(
     layers: Sequence[Surface], scenes: Mapping[str, Scene], threshold: float
 ) -> list[Site]:
-    """Largest first, and those with no position last. On a sheet of chips, each chip is a site."""
+    """Largest first, and those with no position last; or where they are things, likeliest first.
+
+    On a sheet of chips, each chip is a site.
+    """
     ground, by_scene = Ground.of(scenes), {layer.scene: layer for layer in layers}
     spread = [layer for layer in layers if layer.things is None]
     parts = [part for layer in spread for part in _parts(layer, ground[layer.scene], threshold)]
@@ -79,6 +82,8 @@ def find_sites(
         for name, own in _by_scene(sites).items()
         for site in _measured([sites[number] for number in own], name, by_scene, ground)
     ]
+    if not spread:
+        return sorted(sites, key=lambda site: -site.best)
     return sorted(sites, key=lambda site: (-(site.area or 0), -site.pixels, -site.best))
 
 

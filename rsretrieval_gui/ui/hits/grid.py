@@ -4,17 +4,10 @@ from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPen, QResizeEvent
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
+from rsretrieval_gui.core.framing import framed
 from rsretrieval_gui.core.shapes import Box, Tile
 from rsretrieval_gui.ui import theme
-from rsretrieval_gui.ui.graphics import (
-    fitted,
-    is_small,
-    place_of,
-    shrink_font,
-    surroundings,
-    tag,
-    thin_boxes,
-)
+from rsretrieval_gui.ui.graphics import fitted, place_of, shrink_font, tag, thin_boxes
 from rsretrieval_gui.ui.hits.model import Hits, Index
 from rsretrieval_gui.ui.images import ImageCache
 from rsretrieval_gui.ui.layers.overlays import HeatLayer
@@ -22,8 +15,6 @@ from rsretrieval_gui.ui.parts import dressed
 from rsretrieval_gui.ui.session import Session
 
 LEAST_SIDE = 104
-GROUND = 1.8
-"""How many times its own length of ground the picture of a thing shows."""
 
 
 class HitGrid(QListView):
@@ -100,8 +91,7 @@ class _Card(QStyledItemDelegate):
             painter.fillRect(option.rect, option.palette.highlight())
         painter.fillRect(frame, option.palette.mid())
         side = 160 * round(grid.devicePixelRatioF())
-        is_thing = not scene.chips and (grid.hits.has_chance(hit) or is_small(tile.box))
-        around = surroundings(tile.box, GROUND) if is_thing else tile.box
+        around = framed(tile.box, is_thing=grid.hits.has_chance(hit), on_sheet=bool(scene.chips))
         if (image := grid.pictures.thumbnail(scene, around, side)) is not None:
             self._picture(painter, fitted(image, frame), image, tile, around)
         grid.painted.emit(tile)

@@ -17,6 +17,7 @@ from PySide6.QtCore import (
 from rsretrieval_gui.core.positions import format_position
 from rsretrieval_gui.core.query import Mark, Query
 from rsretrieval_gui.core.shapes import Tile
+from rsretrieval_gui.core.wording import score_text
 from rsretrieval_gui.engine.query.results import Hit, Results
 from rsretrieval_gui.ui.hits.order import merged
 from rsretrieval_gui.ui.parts import plain_tip
@@ -89,7 +90,7 @@ class Hits(QAbstractListModel):
         return hit.tile in self._chances
 
     def score_of(self, hit: Hit) -> str:
-        return f"{hit.score:.0%}" if self.has_chance(hit) else f"{hit.score:z.2f}"
+        return score_text(hit.score, self.has_chance(hit), 2)
 
     @property
     def chosen(self) -> Hit | None:

@@ -4,10 +4,11 @@ from PySide6.QtCore import QPointF, QRectF, QSize, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
+from rsretrieval_gui.core.framing import surroundings
 from rsretrieval_gui.core.shapes import Box, Tile
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.ui import theme
-from rsretrieval_gui.ui.graphics import fitted, place_of, surroundings, tag
+from rsretrieval_gui.ui.graphics import fitted, place_of, tag
 from rsretrieval_gui.ui.images import ImageCache
 from rsretrieval_gui.ui.layers.overlays import HeatLayer
 

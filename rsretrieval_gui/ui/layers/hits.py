@@ -6,11 +6,12 @@ from itertools import islice
 from PySide6.QtCore import QLineF, QPointF, QRectF
 from PySide6.QtGui import QPen
 
+from rsretrieval_gui.core.framing import is_small
 from rsretrieval_gui.core.query import Mark
 from rsretrieval_gui.core.shapes import Box, Tile
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.ui import theme
-from rsretrieval_gui.ui.graphics import SHADE, WHITE, is_small, tag, thin_boxes
+from rsretrieval_gui.ui.graphics import SHADE, WHITE, tag, thin_boxes
 from rsretrieval_gui.ui.hits.model import Hits
 from rsretrieval_gui.ui.layers.frame import MOST_LABELS, Frame
 from rsretrieval_gui.ui.layers.layer import Layer, Observed

@@ -8,12 +8,13 @@ import numpy as np
 from PySide6.QtCore import QLineF, QRectF
 from PySide6.QtGui import QColor, QPainterPath
 
+from rsretrieval_gui.core.framing import is_small
 from rsretrieval_gui.core.grid import Tiling
 from rsretrieval_gui.core.shapes import Patch
 from rsretrieval_gui.engine.index.tiler import pixel_scale
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.ui import theme
-from rsretrieval_gui.ui.graphics import WHITE, is_small
+from rsretrieval_gui.ui.graphics import WHITE
 from rsretrieval_gui.ui.layers.frame import MOST_LABELS, Frame
 from rsretrieval_gui.ui.layers.layer import Layer, Observed
 from rsretrieval_gui.ui.outlines import Ring, path_of
