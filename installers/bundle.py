@@ -14,11 +14,14 @@ from checkout import CONSTRAINTS, RESOURCES, ROOT, WEIGHTS, WHEELS, packages, ru
 from launch import PYTHON, set_up
 
 COPY_WEIGHTS = """
-import shutil, sys
-from rsretrieval_gui.core.grid import Tiling
+import pathlib, sys
 from rsretrieval_gui.core.steps import run
-from rsretrieval_gui.features.pretrained import mobilenet
-shutil.copy(run(mobilenet(Tiling()).weights.fetch()), sys.argv[1])
+from rsretrieval_gui.engine.weight_set import WeightSet
+wanted = WeightSet()
+run(wanted.fetch())
+wanted.copy_to(pathlib.Path(sys.argv[1]))
+for lack in wanted.missing():
+    print("The bundle is incomplete.", lack, file=sys.stderr)
 """
 
 

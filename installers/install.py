@@ -29,7 +29,7 @@ def install(uv: str, torch: str) -> None:
     try:
         run(command, "weights", *([WEIGHTS] if WEIGHTS.is_dir() else []))
     except subprocess.CalledProcessError:
-        say("The network's weights are not here yet. The first indexing will try again.")
+        say("The networks' weights are not here yet. They will be fetched when first needed.")
     say(f"Done. Start rsretrieval from the menu, or as {command}")
     say(f"To remove it, run {uninstaller}")
 

@@ -50,14 +50,16 @@ def demo(
     with Project(out / "project", create=True) as project:
         say(*with_progress(prepare_demo(project)))
         files: list[str] = []
-        found = {}
+        found, counts = {}, []
         for name, query in project.work.searches.items():
-            results = project.search(query)
+            results = with_progress(project.searching(query))
+            say(*results.notes)
             found[name] = [hit.to_json() for hit in results.hits]
+            counts += [f"{name}: {results.count}"] if results.count else []
             stem = "-".join(filter(None, re.split(r"\W+", name.lower())))
             for path in (out / f"{stem}.png", out / f"{stem}.geojson"):
                 files += map(str, with_progress(export(results, path, overwrite=overwrite)))
-    text = "\n".join(["Searched the simulated sample, and wrote:", *files])
+    text = "\n".join([*counts, "Searched the simulated sample, and wrote:", *files])
     show(as_json, {"files": files, "searches": found}, text)
 
 
@@ -67,13 +69,16 @@ def weights(
     ] = None,
     features: Annotated[str, typer.Option(help="Whose weights.")] = DEFAULT_EXTRACTOR,
 ) -> None:
-    """Fetch a network's weights, or take them from a folder, for all later runs."""
-    from rsretrieval_gui.engine.choices import weights_of
+    """Fetch the networks' weights, or take them from a folder, for all later runs."""
+    from rsretrieval_gui.engine.weight_set import WeightSet
 
-    wanted = weights_of(features)
+    wanted = WeightSet(features)
     if folder:
         wanted.take_from(folder)
-    print(with_progress(wanted.fetch()))
+    else:
+        with_progress(wanted.fetch())
+    print(*wanted.found().values(), sep="\n")
+    say(*wanted.missing())
 
 
 def doctor(as_json: Json = False) -> None:

@@ -13,7 +13,6 @@ from rsretrieval_gui.core.query import Method
 from rsretrieval_gui.core.registry import Slot
 from rsretrieval_gui.features.extractor import DEFAULT_EXTRACTOR, EXTRACTORS
 from rsretrieval_gui.features.trainable import TRAINABLES, Trainable
-from rsretrieval_gui.features.weights import Weights
 from rsretrieval_gui.search.feedback import FEEDBACK
 from rsretrieval_gui.search.transfer import TRANSFERS
 from rsretrieval_gui.storage.models import ModelCard
@@ -79,13 +78,6 @@ def find_preset(name: str) -> Preset:
     if name.lower() not in PRESETS:
         raise RetrievalError(f"'{name}' is not one of the presets: {', '.join(PRESETS)}.")
     return PRESETS[name.lower()]
-
-
-def weights_of(features: str) -> Weights:
-    weights = getattr(EXTRACTORS[features](Tiling()), "weights", None)
-    if not isinstance(weights, Weights):
-        raise RetrievalError(f"The features '{features}' need no weights.")
-    return weights
 
 
 def configured(slot: Slot[type[T]], name: str, settings: Mapping[str, Any]) -> T:

@@ -9,9 +9,10 @@ from importlib.util import find_spec
 from typing import NamedTuple
 
 from rsretrieval_gui.core.display import has_display
-from rsretrieval_gui.engine.choices import SLOTS, weights_of
+from rsretrieval_gui.engine.choices import SLOTS
+from rsretrieval_gui.engine.weight_set import WeightSet
 from rsretrieval_gui.features.device import choose_device
-from rsretrieval_gui.features.extractor import DEFAULT_EXTRACTOR
+from rsretrieval_gui.features.weights import Weights
 from rsretrieval_gui.imagery.gdal import load_rasterio
 
 DRIVERS = ("GTiff", "COG", "PNG", "JPEG", "JP2OpenJPEG", "NITF", "TIL", "SAFE", "netCDF", "HDF5")
@@ -34,15 +35,9 @@ def examine() -> Iterator[Finding]:
     )
     yield Finding("device", f"{device}; torch {version('torch')}", mend)
 
-    weights = weights_of(DEFAULT_EXTRACTOR)
-    if path := weights.find():
-        yield Finding("weights", f"{weights.name} at {path}")
-    else:
-        mend = (
-            "Run 'rsretrieval weights'. With no network, copy them from "
-            f"{weights.page} to a folder and run 'rsretrieval weights FOLDER'."
-        )
-        yield Finding("weights", f"{weights.name} is not on this machine", mend)
+    wanted = WeightSet()
+    yield _weights("weights", wanted.own)
+    yield from (_weights("closer look", weights) for weights in wanted.others)
 
     rasterio = load_rasterio()
     with rasterio.Env() as env:
@@ -57,6 +52,16 @@ def examine() -> Iterator[Finding]:
         mend = " ".join(skipped) + " Reinstall or remove it." if skipped else ""
         yield Finding(slot.name, ", ".join(choices), mend)
     yield Finding("cluster", "Dask is installed" if find_spec("distributed") else "not installed")
+
+
+def _weights(topic: str, weights: Weights) -> Finding:
+    if path := weights.find():
+        return Finding(topic, f"{weights.name} at {path}")
+    mend = (
+        "Run 'rsretrieval weights'. With no network, copy them from "
+        f"{weights.page} to a folder and run 'rsretrieval weights FOLDER'."
+    )
+    return Finding(topic, f"{weights.name} is not on this machine", mend)
 
 
 def _window() -> Finding:

@@ -11,7 +11,7 @@ from pathlib import Path
 from threading import Thread
 from typing import Any, NamedTuple, TypeVar
 
-from rsretrieval_gui.core.errors import RetrievalError, WeightsUnavailableError
+from rsretrieval_gui.core.errors import WeightsUnavailableError
 from rsretrieval_gui.core.files import writing
 from rsretrieval_gui.core.steps import Progress, Steps
 
@@ -58,16 +58,12 @@ class Weights(NamedTuple):
         cached = try_to_load_from_cache(f"timm/{self.name}", FILE_NAME, revision=self.revision)
         return Path(cached) if isinstance(cached, str) and self._matches(Path(cached)) else None
 
-    def take_from(self, folder: Path) -> None:
-        """Copy the weights out of `folder`, so that every later run finds them."""
-        source = next(filter(self._matches, folder.rglob("*.safetensors")), None)
-        if source is None:
-            raise RetrievalError(
-                f"{folder} does not hold the weights of {self.name}. "
-                f"Put {FILE_NAME} from {self.page} in it."
-            )
-        with writing(self._own_copy, parents=True) as draft:
-            shutil.copyfile(source, draft)
+    def take_from(self, folder: Path) -> bool:
+        """Copy the weights out of `folder`, so that every later run finds them, if it has them."""
+        if source := next(filter(self._matches, folder.rglob("*.safetensors")), None):
+            with writing(self._own_copy, parents=True) as draft:
+                shutil.copyfile(source, draft)
+        return source is not None
 
     def fetch(self) -> Steps[Path]:
         """The file, downloaded if it is not here yet."""

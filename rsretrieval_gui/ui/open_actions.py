@@ -8,7 +8,6 @@ from PySide6.QtCore import QObject, QSettings, QTimer, Signal
 from PySide6.QtWidgets import QMenu, QWidget
 
 from rsretrieval_gui.core.errors import RetrievalError
-from rsretrieval_gui.engine.choices import weights_of
 from rsretrieval_gui.engine.demo import furnish
 from rsretrieval_gui.engine.homes import demo_home
 from rsretrieval_gui.engine.project import Project
@@ -17,6 +16,7 @@ from rsretrieval_gui.ui.dialogs import ask_text, pick_files, pick_folder, pick_n
 from rsretrieval_gui.ui.loader import Loaded, Loader
 from rsretrieval_gui.ui.parts import Action
 from rsretrieval_gui.ui.session import Notice, Session
+from rsretrieval_gui.ui.weights import choose_weights
 
 RECENT = "recent"
 
@@ -157,9 +157,10 @@ class OpenActions(QObject):
 
     def _offer_weights(self, message: str) -> None:
         def from_folder() -> None:
-            if folder := pick_folder(self._window, "The folder that holds the weights"):
-                self._session.change(lambda p: weights_of(p.manifest.features).take_from(folder))
-            else:
+            project = self._session.project
+            if project and not choose_weights(
+                self._session, self._window, project.manifest.features
+            ):
                 self._offer_weights(message)
 
         use_gabor = partial(self._session.change, lambda project: project.configure("gabor"))

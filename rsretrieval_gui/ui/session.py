@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from functools import partial
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, QTimer, Signal
@@ -22,6 +22,7 @@ from rsretrieval_gui.imagery.ground import Ground
 from rsretrieval_gui.ui.jobs import Jobs, explain
 from rsretrieval_gui.ui.workers import WorkerPool
 
+T = TypeVar("T")
 Looking = Literal["", "under way", "stopped"]
 
 
@@ -164,15 +165,21 @@ class Session(QObject):
         query = Query(patches=patches, image=image, scope=old.scope, method=old.method, top=old.top)
         self.ask(description, query)
 
-    def change(self, work: Callable[[Project], object]) -> None:
+    def change(
+        self, work: Callable[[Project], T], then: Callable[[T], object] = lambda _: None
+    ) -> None:
         """Change the project's scenes or features, and bring its index up to date."""
+
+        def done(outcome: T) -> None:
+            then(outcome)
+            self.refresh()
 
         def failed(problem: str) -> None:
             self.tell(problem, topic="change")
             self.refresh()
 
         self.jobs.cancel("index")
-        self.jobs.run(work, lambda _: self.refresh(), failed=failed, urgent=True, topic="change")
+        self.jobs.run(work, done, failed=failed, urgent=True, topic="change")
 
     def refresh(self) -> None:
         """Show the project as it now is, and index whatever needs it."""

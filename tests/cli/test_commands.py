@@ -149,6 +149,9 @@ def test_demo_writes_its_searches(cli, simulated, weights, tmp_path, monkeypatch
     answer = cli("demo", "--out", tmp_path)
     assert sorted(answer["files"]) == sorted(map(str, tmp_path.glob("*.*")))
     assert len(answer["files"]) == 2 * len(answer["searches"]) > 0
+    tanks = [box for name, box in simulated.objects if name == "tank"]
+    for hit in answer["searches"][demo.TANKS][:5]:
+        assert any(tank.intersection(Box(*hit["box"])) for tank in tanks)
     for hit in answer["searches"]["Industry in SAR, from optical"][:5]:
         assert hit["scene"] == demo.SAR
         assert simulated.class_at(Box(*hit["box"])) == "industry"

@@ -6,10 +6,11 @@ from msgspec.structs import replace
 from PySide6.QtWidgets import QComboBox, QLineEdit
 from ui.analyst import OPTICAL, SAR
 
-from rsretrieval_gui.core.shapes import Box
+from rsretrieval_gui.core.shapes import Box, Patch
 from rsretrieval_gui.engine.demo import furnish
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.features import weights as weights_module
+from rsretrieval_gui.features.pretrained import MOBILENET
 from rsretrieval_gui.ui import open_actions
 
 
@@ -29,7 +30,7 @@ def test_the_demo_opens_with_hits_even_offline(newcomer, offline, monkeypatch):
     monkeypatch.setattr(open_actions, "furnish", partial(furnish, side=1536))
     newcomer.click("Try the sample")
     newcomer.told("The demo uses the Gabor features")
-    assert newcomer.query.patches
+    assert newcomer.window.session.work.open_search == "Industry"
     assert newcomer.tiles
     assert [pane.scene.name for pane in newcomer.panes if pane.isVisible()] == [OPTICAL, SAR]
 
@@ -42,8 +43,24 @@ def test_missing_weights_are_taken_from_a_folder(newcomer, weights, offline, sam
     assert newcomer.button("Use Gabor")
     newcomer.will_pick(folder)
     newcomer.click("Choose a folder…")
-    newcomer.wait()
+    newcomer.told("dinov2.lvd142m are still missing")
     assert newcomer.window.indexer.shares == {OPTICAL: 1}
+
+
+def test_a_search_without_the_stronger_network_offers_a_folder(
+    analyst, sample, weights, offline, tmp_path
+):
+    (folder := tmp_path / "stick").mkdir()
+    shutil.copy(weights, folder)
+    MOBILENET.take_from(folder)
+    tank = max((box for name, box in sample.objects if name == "tank"), key=lambda b: b.width)
+    analyst.window.session.ask_anew("Draw", (Patch.from_box(OPTICAL, tank),))
+    analyst.wait()
+    assert "The stronger network was not used" in analyst.window.results.notes.text()
+    analyst.will_pick(folder)
+    analyst.click("Choose the weights' folder…")
+    analyst.told("dinov2.lvd142m are still missing")
+    assert analyst.window.session.results.count
 
 
 def test_a_bad_file_is_named_and_the_rest_still_works(searcher, tmp_path):

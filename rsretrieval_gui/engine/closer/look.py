@@ -36,7 +36,8 @@ LEADS = 2000
 """Where there is too much ground, it is chosen by this many hits of the first ranking."""
 NO_STRONG_NETWORK = (
     f"The stronger network was not used, so hits and their count are less sure. Its weights could "
-    f"not be downloaded: get model.safetensors from {DINOV2.page}, and choose its folder."
+    f"not be downloaded: put model.safetensors from {DINOV2.page} in a folder. Choose that folder "
+    "in the window, or run 'rsretrieval weights FOLDER'."
 )
 UNSEEN = "The closer look took in the likeliest {:.0%} of the ground. The rest is not counted."
 NOT_COUNTED = "Hits on {} had no closer look. They are rough tiles, and are not counted."

@@ -7,6 +7,7 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QWidget
 
 from rsretrieval_gui.engine.query.results import Results
+from rsretrieval_gui.engine.weight_set import ask_for_weights
 from rsretrieval_gui.features.extractor import DEFAULT_EXTRACTOR
 from rsretrieval_gui.ui.dialogs import ask_text
 from rsretrieval_gui.ui.hits.grid import HitGrid
@@ -18,6 +19,7 @@ from rsretrieval_gui.ui.images import ImageCache
 from rsretrieval_gui.ui.layers.stack import Layers
 from rsretrieval_gui.ui.parts import Action, button, column, dressed, label, row
 from rsretrieval_gui.ui.session import Session
+from rsretrieval_gui.ui.weights import choose_weights
 
 MAPPING = "index", "align"
 """The purposes of the jobs that may learn a mapping between sensors."""
@@ -70,6 +72,14 @@ class HitsPanel(QWidget):
         self.enlarge = action(
             "Preview", "magnify-scan", "Space", "The hit, large", self._update, checkable=True
         )
+        weights = action(
+            "Choose the weights' folder…",
+            "folder-open-outline",
+            "",
+            "Take the stronger network's weights from a folder",
+            lambda: choose_weights(session, self),
+        )
+        self._weights = button(weights)
         header = QWidget()
         header.setFixedHeight(max(70, 6 * self.fontMetrics().height() + 4))
         texts = column(None, self.count, self.summary, self._detail, None, spacing=1)
@@ -79,6 +89,7 @@ class HitsPanel(QWidget):
         controls = column(
             self.look,
             self.notes,
+            self._weights,
             row(button(self.relevant), button(self.wrong), None, *small),
             row(*map(button, drawing), None),
             row(button(self.refine), button(self.ask), button(self.heatmaps.toggle), None),
@@ -151,6 +162,7 @@ class HitsPanel(QWidget):
         notes = "\n".join(self._notes_on(results)) if results else session.search_problem
         self.notes.setText(notes)
         self.notes.setVisible(bool(notes))
+        self._weights.setVisible(results is not None and ask_for_weights(results.notes))
         self._example.setVisible(results is not None)
         count = results.count if results else None
         self.count.setText(str(count or ""))
