@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
+from PIL import Image
 
 from rsretrieval_gui.core.arrays import Bytes, Floats
 from rsretrieval_gui.core.shapes import Box
@@ -18,7 +19,7 @@ from rsretrieval_gui.features.closer import CELL
 from rsretrieval_gui.imagery import Reader
 from rsretrieval_gui.imagery.readers import Readers
 from rsretrieval_gui.search.objects.cell_map import CellMap
-from rsretrieval_gui.search.objects.views import TRANSFORMS, ZOOMS, Ellipse, warped
+from rsretrieval_gui.search.objects.views import TRANSFORMS, ZOOMS, Ellipse, view
 
 SIDE, PITCH = 10, 24
 """In cells: the side of a view, and the step from one to the next where they are laid out."""
@@ -44,23 +45,23 @@ class ExampleViews:
         requests = [
             Request(
                 example.scene,
-                f"view-{number}/{window_name(cell, example.box)}",
+                f"view {number}/{window_name(cell, example.box)}",
                 shape,
-                partial(_view, picture, transform, side),
+                partial(_view, picture, number, side),
             )
             for example, cell, picture in zip(
                 self._examples, self._cells, self._pictures, strict=True
             )
-            for number, transform in enumerate(TRANSFORMS)
+            for number in range(len(TRANSFORMS))
         ]
         return CellMap.column(np.stack((yield from level.whitened(requests))), PITCH)
 
 
-def _view(picture: Bytes, transform: Floats, side: int, _: Readers) -> tuple[Bytes, Bytes]:
-    return warped(picture, transform[None], side)[0], np.full((SIDE, SIDE), 255, np.uint8)
+def _view(picture: Image.Image, number: int, side: int, _: Readers) -> tuple[Bytes, Bytes]:
+    return view(picture, number, side), np.full((SIDE, SIDE), 255, np.uint8)
 
 
-def _surroundings(example: Example, cell: tuple[float, float]) -> Bytes:
+def _surroundings(example: Example, cell: tuple[float, float]) -> Image.Image:
     """Enlarged as the plane is, with the example in the middle. A scene's edge is a mirror."""
     box, gain = example.box, CELL / np.array(cell)
     across, down = np.ceil(REACH / gain).astype(int).tolist()
@@ -73,6 +74,5 @@ def _surroundings(example: Example, cell: tuple[float, float]) -> Bytes:
     )
     with Reader(example.scene) as reader:
         pixels = reader.read(inside, (max(1, bottom - top), max(1, right - left)))
-    return np.pad(
-        filled(pixels), ((0, 0), (top, height - bottom), (left, width - right)), "symmetric"
-    )
+    margins = (top, height - bottom), (left, width - right), (0, 0)
+    return Image.fromarray(np.pad(filled(pixels).transpose(1, 2, 0), margins, "symmetric"))

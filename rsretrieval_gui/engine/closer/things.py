@@ -19,7 +19,7 @@ from rsretrieval_gui.engine.query.scope import boxes_by_scene
 from rsretrieval_gui.engine.query.scored_boxes import ScoredBoxes
 from rsretrieval_gui.engine.query.search import QUESTIONS
 from rsretrieval_gui.search.count import NEGLIGIBLE, estimate_count
-from rsretrieval_gui.search.objects.boxes import centred, unsuppressed
+from rsretrieval_gui.search.objects.boxes import centred, scaled, shadows, unsuppressed
 from rsretrieval_gui.search.objects.chances import Judge
 from rsretrieval_gui.search.objects.detector import SAME_THING, Marked
 from rsretrieval_gui.search.objects.template import describe
@@ -28,6 +28,11 @@ EVEN = 0.5
 """The default cut: a hit with this chance is as likely right as wrong."""
 UNCHECKED = 0.03
 """Taken off the score of a candidate that the strong network has passed over."""
+SHADOWED, WIDER = 0.3, 1.3
+"""A box next to a better one may be a part of the same thing.
+
+With both boxes made `WIDER`, it loses this much of its score for being wholly in the other.
+"""
 TILE_CHANCE = 0.4
 """The most that a tile of the first ranking is given, on ground that had no closer look."""
 
@@ -53,13 +58,17 @@ def rank(plane: Plane, first: Results, sightings: Sequence[Sighting]) -> Ranked:
         found, last = sighting.candidates, sighting is sightings[-1]
         if not last:
             found = found.rows(np.flatnonzero(~sightings[-1].maps[-1].covers(found.boxes[:, :2])))
-        chances = judge.chances(judge.scores(found.described) - UNCHECKED * (not last))
-        parts.append((found.boxes, chances))
-    boxes, chances = map(np.concatenate, zip(*parts, strict=True))
-    order = np.argsort(-chances, kind="stable")
+        parts.append((found.boxes, judge.scores(found.described) - UNCHECKED * (not last)))
+    boxes, scores = map(np.concatenate, zip(*parts, strict=True))
+    order = np.argsort(-scores, kind="stable")
     order = order[_searched(plane, first, boxes[order])]
     order = order[unsuppressed(boxes[order], SAME_THING, known)]
-    return Ranked(boxes[order], chances[order], judges)
+    boxes, scores = boxes[order], scores[order]
+    limits = first.limits
+    right = {n: set(own) - set(limits.wrong.get(n, ())) for n, own in limits.excluded.items()}
+    scores -= SHADOWED * shadows(scaled(boxes, WIDER), 1, scaled(plane.place(right), WIDER))
+    order = np.argsort(-scores, kind="stable")
+    return Ranked(boxes[order], judges[-1].chances(scores[order]), judges)
 
 
 def as_results(

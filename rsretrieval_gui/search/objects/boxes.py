@@ -44,23 +44,27 @@ def jittered(
     return np.hstack([boxes[:, :2] + moves, boxes[:, 2:] * np.exp(stretches)])
 
 
-def unsuppressed(boxes: Floats, overlap: float, known: Floats = NO_BOXES) -> Ints:
-    """Non-maximum suppression: which of `boxes`, best first, are each another thing.
+def shadows(boxes: Floats, overlap: float, known: Floats = NO_BOXES) -> Floats:
+    """For each of `boxes`, best first: the most that it shares with a better one, or a known one.
 
-    A box is dropped if one of `known`, or a better one that was kept, shares more than `overlap`
-    of the smaller one's area with it.
+    That is a share of the smaller box's area. A box that shares more than `overlap` is of the same
+    thing as the other, and itself casts no shadow.
     """
     every = np.vstack([known, boxes]).astype(np.float64)
-    kept = _kept(every, np.argsort(every[:, 1]), overlap, len(known))
-    return np.flatnonzero(kept[len(known) :])
+    return _shadows(every, np.argsort(every[:, 1]), overlap, len(known))[len(known) :]
+
+
+def unsuppressed(boxes: Floats, overlap: float, known: Floats = NO_BOXES) -> Ints:
+    """Non-maximum suppression: which of `boxes` have `shadows` of no more than `overlap`."""
+    return np.flatnonzero(shadows(boxes, overlap, known) <= overlap)
 
 
 @njit(nogil=True, cache=True)
-def _kept(boxes: Floats, downwards: Ints, overlap: float, known: int) -> np.ndarray:
-    kept = np.ones(len(boxes), np.bool_)
+def _shadows(boxes: Floats, downwards: Ints, overlap: float, known: int) -> Floats:
+    shares = np.zeros(len(boxes))
     rows, tallest = boxes[downwards, 1], boxes[:, 3].max() if len(boxes) else 0.0
     for best in range(len(boxes)):
-        if kept[best]:
+        if shares[best] <= overlap:
             col, row, width, height = boxes[best]
             reach = (height + tallest) / 2
             near = slice(np.searchsorted(rows, row - reach), np.searchsorted(rows, row + reach))
@@ -69,6 +73,7 @@ def _kept(boxes: Floats, downwards: Ints, overlap: float, known: int) -> np.ndar
                     x, y, w, h = boxes[other]
                     across = min((width + w) / 2 - abs(col - x), width, w)
                     down = min((height + h) / 2 - abs(row - y), height, h)
-                    if across > 0 and across * down > overlap * min(width * height, w * h):
-                        kept[other] = False
-    return kept
+                    if across > 0:
+                        share = across * down / min(width * height, w * h)
+                        shares[other] = max(shares[other], share)
+    return shares

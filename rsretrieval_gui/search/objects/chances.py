@@ -18,7 +18,7 @@ TEMPLATE_SHARE = 0.3
 """Of a score. The rest is the kernel's, which can follow marks of several different looks."""
 GUESSES = 5, 10
 """In two rounds, so many of the best unmarked candidates are taken as further examples."""
-CUT, CUT_SPREAD = 0.48, 0.08
+CUT, CUT_SPREAD = 0.5, 0.06
 """The score that is as likely right as wrong, before any marks; and how far that may be off."""
 STEEPNESS = 20
 """Log-odds for each unit of score."""

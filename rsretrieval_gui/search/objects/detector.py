@@ -18,12 +18,12 @@ from rsretrieval_gui.search.objects.boxes import (
 from rsretrieval_gui.search.objects.cell_map import BLOCK, CellMap
 from rsretrieval_gui.search.objects.template import Moments, Template, describe
 
-SIZES = 1, 0.5, 0.63, 0.8, 1.26, 1.6, 2
+SIZES = 1, 0.5, 0.63, 0.8, 1.26, 1.6, 2, 2.6
 """Of the boxes that are tried, as multiples of the example's."""
 TYPICAL_BOXES = 3000
 MISFITS = 40
 """Badly placed boxes round each right one, from which the template learns where a centre is."""
-WANTED_WEIGHT, MISFIT_WEIGHT, WRONG_WEIGHT = 0.05, 0.06, 0.05
+WANTED_WEIGHT, MISFIT_WEIGHT, WRONG_WEIGHT = 0.05, 0.1, 0.05
 """Of each kind of box as a whole, against 1 for typical ground."""
 VIEWS_WORTH = 5
 """All the views of the example count as this many marks."""

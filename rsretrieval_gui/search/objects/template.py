@@ -17,7 +17,7 @@ from rsretrieval_gui.search.objects.cell_map import BLOCK, CellMap, pool
 
 RINGS = 0.5, 1.0, 1.6
 """The sides of the three squares, as shares of the box's."""
-RIDGE = 0.6
+RIDGE = 0.4
 NEAR_PEAK = 0.8
 """A cell needs only this share of its best neighbour's score. Things that touch make one ridge."""
 MOST_REACH = 2 * BLOCK

@@ -3,7 +3,7 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageEnhance, ImageFilter
 
 from rsretrieval_gui.core.arrays import Bytes, Floats
 
@@ -35,7 +35,7 @@ class Ellipse(NamedTuple):
     """0 if it is upright, and towards 1 or -1 the more it lies along a diagonal of the box."""
 
     @classmethod
-    def fit(cls, picture: Bytes, width: float, height: float) -> Self:
+    def fit(cls, picture: Image.Image, width: float, height: float) -> Self:
         """To the thing whose box, of this size in pixels, is in the middle of a picture.
 
         The thing is taken to be those pixels of the box whose colours are commoner in its middle
@@ -43,8 +43,7 @@ class Ellipse(NamedTuple):
         """
         side = SHAPE_PIXELS * 3 // 2
         stretch = np.diag([2 * SHAPE_PIXELS / width, 2 * SHAPE_PIXELS / height])
-        finer = warped(picture, stretch[None], 2 * side)[0].astype(np.float32)
-        colours = finer.reshape(3, side, 2, side, 2).mean((2, 4)).reshape(3, -1).T
+        colours = np.asarray(_warped(picture, stretch, 2 * side).reduce(2), "f4").reshape(-1, 3)
         colours = (colours - colours.mean(0)) / np.sqrt(0.25 * colours.var(0).sum() + 2)
         axis = (np.arange(side) + 0.5 - side / 2) / (SHAPE_PIXELS / 2)
         places = np.stack(np.meshgrid(axis, axis), -1).reshape(-1, 2)
@@ -63,17 +62,24 @@ class Ellipse(NamedTuple):
         return np.sqrt(np.einsum("nij,jk,nik->ni", transforms, moments, transforms))
 
 
-def warped(picture: Bytes, transforms: Floats, side: int) -> Bytes:
-    """(n, 3, side, side): the middle of a (3, rows, cols) picture under each transform."""
-    image = Image.fromarray(picture.transpose(1, 2, 0))
-    views = []
-    for transform in transforms:
-        reduction = max(1, int(1 / np.abs(transform).sum(1).max() + 0.6))  # Against aliasing.
-        back = np.linalg.inv(transform) / reduction
-        start = np.divide(image.size, 2 * reduction) - back.sum(1) * side / 2
-        affine = np.column_stack([back, start]).ravel().tolist()
-        view = image.reduce(reduction).transform(
-            (side, side), Image.Transform.AFFINE, affine, Image.Resampling.BILINEAR
-        )
-        views.append(np.asarray(view).transpose(2, 0, 1))
-    return np.stack(views)
+def view(picture: Image.Image, number: int, side: int) -> Bytes:
+    """(3, side, side): the middle of a picture under one of `TRANSFORMS`.
+
+    Each view has a brightness, a saturation and a sharpness of its own, as other scenes will.
+    """
+    random, seen = np.random.default_rng(number), _warped(picture, TRANSFORMS[number], side)
+    curve = 255 * np.linspace(0, 1, 256) ** np.exp(random.normal(0, 0.45))
+    seen = ImageEnhance.Color(seen.point(3 * curve.round().tolist())).enhance(random.uniform(0, 1.3))
+    sharpness = random.choice([0, 1, 1, 2.5])
+    seen = Image.blend(seen.filter(ImageFilter.GaussianBlur(2)), seen, sharpness)
+    return np.asarray(seen).transpose(2, 0, 1)
+
+
+def _warped(picture: Image.Image, transform: Floats, side: int) -> Image.Image:
+    reduction = max(1, int(1 / np.linalg.norm(transform, axis=1).max() + 0.3))  # Against aliasing.
+    back = np.linalg.inv(transform) / reduction
+    start = np.divide(picture.size, 2 * reduction) - back.sum(1) * side / 2
+    affine = np.column_stack([back, start]).ravel().tolist()
+    return picture.reduce(reduction).transform(
+        (side, side), Image.Transform.AFFINE, affine, Image.Resampling.BILINEAR
+    )
