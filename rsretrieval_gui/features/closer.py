@@ -1,4 +1,4 @@
-"""The two networks of the closer look, as extractors. Both give a cell for every 16 px."""
+"""The two networks of the closer look, as extractors."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,7 @@ from rsretrieval_gui.features.pretrained import MOBILENET, MOBILENET_STAGES
 from rsretrieval_gui.features.weights import Weights
 
 CELL = 16
+"""The usual side of their cells, in pixels. A zoom is relative to this."""
 DINOV2 = Weights(
     "vit_small_patch14_dinov2.lvd142m",
     "4610ca143709d58a633b6397a74412c2c3842454",
@@ -20,9 +21,14 @@ DINOV2 = Weights(
 class Fine(Extractor):
     """The first pass's MobileNet at finer cells. It is quick enough to see all of the ground."""
 
-    fingerprint = f"fine-{MOBILENET.sha256[:8]}-1"
+    cell: int = CELL
+    """Or half of that."""
+
     channels = 24 + 40 + 112 + 160
-    cell, block, halo = CELL, 48, 2
+    block, halo = 48, 2
+
+    def __post_init__(self) -> None:
+        self.fingerprint = f"fine-{MOBILENET.sha256[:8]}-{self.cell}"
 
     def load(self, device: Device) -> Steps[Model]:
         path = yield from MOBILENET.fetch()
@@ -30,7 +36,8 @@ class Fine(Extractor):
         from rsretrieval_gui.features.fine_network import FineNetwork
         from rsretrieval_gui.features.trunk import Trunk
 
-        return FineNetwork(Trunk(MOBILENET.name, path, MOBILENET_STAGES), self.halo, device)
+        trunk = Trunk(MOBILENET.name, path, MOBILENET_STAGES)
+        return FineNetwork(trunk, self.cell, self.halo, device)
 
 
 @dataclass

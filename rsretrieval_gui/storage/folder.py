@@ -104,7 +104,7 @@ class ProjectFolder:
     def __init__(self, path: Path, *, create: bool, read_only: bool, restore: bool = False) -> None:
         self.path, self.read_only = path, read_only
         self.features, self.models = path / "features", path / "models"
-        self.looks = LookCache(self.features / "looks.sqlite", writable=not read_only)
+        self.looks = LookCache(self.features / "looks.sqlite")
         self.pyramids, self.examples = path / "pyramids", ExampleStore(path)
         self.restored: list[str] = []
         """What `restore` did, in plain words."""

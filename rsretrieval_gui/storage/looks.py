@@ -10,9 +10,9 @@ from pathlib import Path
 LIMIT_BYTES = 2 << 30
 """Past this, what was computed longest ago is dropped."""
 _SCHEMA = """
+    PRAGMA page_size = 32768;
     PRAGMA auto_vacuum = FULL;
-    PRAGMA synchronous = OFF;
-    CREATE TABLE IF NOT EXISTS looks (
+    CREATE TABLE looks (
         scene TEXT, name TEXT, written REAL, crc32 INTEGER, data BLOB, PRIMARY KEY (scene, name)
     );
 """
@@ -23,10 +23,13 @@ Key = tuple[str, str]
 
 
 class LookCache:
-    """All of it can be computed again, so a damaged file or a full disk costs only time."""
+    """All of it can be computed again, so a damaged file or a full disk costs only time.
 
-    def __init__(self, path: Path, writable: bool) -> None:
-        self.path, self._writable = path, writable
+    SQLite lets several programs share it, so a project that is open for reading adds to it too.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
 
     def read(self, keys: Iterable[Key]) -> dict[Key, bytes]:
         """Those that are there, and sound."""
@@ -40,11 +43,11 @@ class LookCache:
         return found
 
     def write(self, entries: Mapping[Key, bytes]) -> None:
-        if not self._writable:
-            return
         rows = [(*key, time.time(), zlib.crc32(data), data) for key, data in entries.items()]
         with self._survived(), self._opened("rwc") as file:
-            file.executescript(_SCHEMA)
+            file.execute("PRAGMA synchronous = OFF")
+            if not self.path.stat().st_size:
+                file.executescript(_SCHEMA)
             file.executemany("INSERT OR REPLACE INTO looks VALUES (?, ?, ?, ?, ?)", rows)
             if self.path.stat().st_size + sum(map(len, entries.values())) > LIMIT_BYTES:
                 file.execute(
@@ -64,8 +67,8 @@ class LookCache:
     @contextmanager
     def _opened(self, mode: str) -> Iterator[sqlite3.Connection]:
         """For one transaction. Nothing stays open, which would hold the folder on Windows."""
-        if self._writable and self.path.is_symlink():  # It could lead out of the project.
-            self.path.unlink()
+        if self.path.is_symlink() or self.path.parent.is_symlink():
+            raise OSError("A link could lead out of the project.")
         with closing(sqlite3.connect(f"{self.path.as_uri()}?mode={mode}", uri=True)) as file, file:
             yield file
 
@@ -74,6 +77,6 @@ class LookCache:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            if self._writable and getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGED:
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGED:
                 with suppress(OSError):
                     self.path.unlink()

@@ -15,7 +15,7 @@ from rsretrieval_gui.search.objects.cell_map import BLOCK
 
 FINE_CELLS, MOST_CELLS = 1_250_000, 4_000_000
 """How many the fine network sees by default, and at most, which takes 1 GB of memory."""
-BLOCKS_A_MEGAPIXEL, FEWEST_BLOCKS, MOST_BLOCKS = 24, 150, 1500
+BLOCKS_A_MEGAPIXEL, FEWEST_BLOCKS, MOST_BLOCKS = 18, 150, 1500
 """How many the strong network sees by default."""
 MARKS_TO_DOUBLE = 60
 """Marks show that the search matters, so each buys a little more looking, up to twice as much."""

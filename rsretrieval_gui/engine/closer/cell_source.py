@@ -14,6 +14,7 @@ from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.engine.index.extraction import ahead
 from rsretrieval_gui.engine.index.lazy import LazyModel
+from rsretrieval_gui.features.closer import CELL
 from rsretrieval_gui.features.device import lanes, run_batched
 from rsretrieval_gui.features.guards import all_finite
 from rsretrieval_gui.imagery import Scene
@@ -112,7 +113,7 @@ def fetch(
                 found[n] = RawCells.of(cells, read[n][1])
         return found
 
-    done, cells = len(requests) - len(missing), device.batch_pixels // extractor.cell**2 // 2
+    done, cells = len(requests) - len(missing), device.batch_pixels // CELL**2 // 2
     with closing(Readers()) as readers, lanes(device) as (pool, count):
         started = (pool.submit(compute, run) for run in _runs(requests, missing, cells))
         for future in ahead(started, 2 * count):

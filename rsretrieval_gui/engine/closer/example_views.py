@@ -16,6 +16,7 @@ from rsretrieval_gui.engine.closer.plane import Plane
 from rsretrieval_gui.engine.index.tiler import filled
 from rsretrieval_gui.engine.query.examples import Example
 from rsretrieval_gui.features.closer import CELL
+from rsretrieval_gui.features.extractor import Extractor
 from rsretrieval_gui.imagery import Reader
 from rsretrieval_gui.imagery.readers import Readers
 from rsretrieval_gui.search.objects.cell_map import CellMap
@@ -41,13 +42,13 @@ class ExampleViews:
         """Of the thing in each view, on any map that `seen_by` gives."""
 
     def seen_by(self, level: Level) -> Steps[CellMap]:
-        side, shape = (SIDE + 2 * level.halo) * CELL, (SIDE, SIDE)
+        shape = SIDE, SIDE
         requests = [
             Request(
                 example.scene,
                 f"view {number}/{window_name(cell, example.box)}",
                 shape,
-                partial(_view, picture, number, side),
+                partial(_view, picture, number, level.extractor),
             )
             for example, cell, picture in zip(
                 self._examples, self._cells, self._pictures, strict=True
@@ -57,8 +58,9 @@ class ExampleViews:
         return CellMap.column(np.stack((yield from level.whitened(requests))), PITCH)
 
 
-def _view(picture: Image.Image, number: int, side: int, _: Readers) -> tuple[Bytes, Bytes]:
-    return view(picture, number, side), np.full((SIDE, SIDE), 255, np.uint8)
+def _view(picture: Image.Image, number: int, extractor: Extractor, _: Readers) -> tuple[Bytes, Bytes]:
+    seen = view(picture, number, (SIDE + 2 * extractor.halo) * CELL).reduce(CELL // extractor.cell)
+    return np.asarray(seen).transpose(2, 0, 1), np.full((SIDE, SIDE), 255, np.uint8)
 
 
 def _surroundings(example: Example, cell: tuple[float, float]) -> Image.Image:

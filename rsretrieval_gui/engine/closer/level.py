@@ -40,7 +40,7 @@ class Level:
     def __init__(
         self, plane: Plane, network: LazyModel, reduction: Reduction, cache: LookCache, label: str
     ) -> None:
-        self.plane, self.side, self.halo = plane, network.extractor.block, network.extractor.halo
+        self.plane, self.extractor, self.side = plane, network.extractor, network.extractor.block
         self._network, self._reduction, self._cache, self._label = network, reduction, cache, label
         self._whitening: Whitening | None = None
         self._held: dict[tuple[int, int], Ints] = {}
@@ -92,7 +92,7 @@ class Level:
 
     def _request(self, piece: tuple[int, int]) -> Request:
         scene, window = self.plane.window(piece, self.side)
-        tiler = self.plane.tiler(scene, self._network.extractor)
+        tiler = self.plane.tiler(scene, self.extractor)
         name, shape = window_name(tiler.grid[2:], window), (window.height, window.width)
         return Request(scene, name, shape, partial(_picture, tiler, window))
 

@@ -26,7 +26,7 @@ from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.engine.query.scope import limits_of
 from rsretrieval_gui.engine.query.search import search
 from rsretrieval_gui.engine.query.snapshot import Snapshot
-from rsretrieval_gui.features.closer import DINOV2, Fine, Strong
+from rsretrieval_gui.features.closer import CELL, DINOV2, Fine, Strong
 from rsretrieval_gui.search.objects.boxes import NO_BOXES
 from rsretrieval_gui.storage.looks import LookCache
 
@@ -57,7 +57,7 @@ class CloserLook:
     """Runs a project's searches, and keeps in memory what the next one can use."""
 
     def __init__(self, device: LazyDevice, cache: LookCache) -> None:
-        self._networks = Networks(LazyModel(Fine(), device), LazyModel(Strong(), device))
+        self._networks = Networks(*(LazyModel(e, device) for e in (Fine(), Fine(CELL // 2), Strong())))
         self._cache = cache
         self._magnifiers: LRUCache[Plan, Magnifier] = LRUCache(2)
         self._last: _Finished | None = None

@@ -26,6 +26,8 @@ TYPICAL_SHEETS, TYPICAL_BLOCKS = 40, 64
 
 class Networks(NamedTuple):
     fine: LazyModel
+    finer: LazyModel
+    """With cells of half the side, for a plane that is enlarged."""
     strong: LazyModel
 
 
@@ -54,7 +56,7 @@ class Magnifier:
     def of(
         cls, plane: Plane, reference: Sequence[str], networks: Networks, cache: LookCache
     ) -> "Magnifier":
-        fine = Level(plane, networks.fine, FINE, cache, "Looking closer")
+        fine = Level(plane, networks.finer if plane.zoom > 1 else networks.fine, FINE, cache, "Looking closer")
         strong = Level(plane, networks.strong, STRONG, cache, "Checking the likeliest ground")
         return cls(plane, reference, fine, strong)
 

@@ -10,7 +10,7 @@ from rsretrieval_gui.core.grid import Grid
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.engine.index.scale import Scale
 from rsretrieval_gui.engine.index.tiler import Tiler
-from rsretrieval_gui.features.closer import Fine
+from rsretrieval_gui.features.closer import CELL, Fine
 from rsretrieval_gui.features.extractor import Extractor
 from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.search.objects.boxes import NO_BOXES, centred, cornered
@@ -25,7 +25,7 @@ class Plane:
 
     def __init__(self, scenes: Sequence[Scene], scale: Scale, zoom: float) -> None:
         """Ground is brought to `scale`, and then enlarged `zoom` times."""
-        self.scenes, self._scale, self._zoom = scenes, scale, zoom
+        self.scenes, self._scale, self.zoom = scenes, scale, zoom
         self.numbers = {scene.name: number for number, scene in enumerate(scenes)}
         self._grids = [self.grid_of(scene) for scene in scenes]
         heights = [math.ceil(grid.cells.height / SHEET + 1) * SHEET for grid in self._grids]
@@ -36,7 +36,7 @@ class Plane:
 
     def tiler(self, scene: Scene, extractor: Extractor) -> Tiler:
         resolution = None if Scale.of(scene).matches(self._scale) else self._scale.resolution
-        return Tiler(scene, extractor, resolution, self._zoom)
+        return Tiler(scene, extractor, resolution, self.zoom * extractor.cell / CELL)
 
     def grid_of(self, scene: Scene) -> Grid:
         return self.tiler(scene, Fine()).grid

@@ -18,10 +18,12 @@ TEMPLATE_SHARE = 0.3
 """Of a score. The rest is the kernel's, which can follow marks of several different looks."""
 GUESSES = 5, 10
 """In two rounds, so many of the best unmarked candidates are taken as further examples."""
-CUT, CUT_SPREAD = 0.5, 0.06
+CUT, CUT_SPREAD = 0.49, 0.06
 """The score that is as likely right as wrong, before any marks; and how far that may be off."""
 STEEPNESS = 20
 """Log-odds for each unit of score."""
+TRUST = 6
+"""Before any marks, one in so many of even the best hits is taken to be wrong."""
 _CUTS = np.linspace(0.1, 0.9, 81)
 
 
@@ -33,6 +35,8 @@ class Judge:
     regression: KernelRegression
     belief: Floats
     """The probability of each of `_CUTS`."""
+    ceiling: float
+    """The highest chance. It nears 1 as marks show that the best hits are indeed right."""
 
     @classmethod
     def fit(
@@ -63,7 +67,7 @@ class Judge:
         odds = _logistic(fair[:, None] - _CUTS)
         evidence = np.log(np.where(truth[:, None], odds, 1 - odds) + 0.02).sum(0)
         belief = np.exp(evidence - evidence.max() - np.square((_CUTS - CUT) / CUT_SPREAD) / 2)
-        return cls(template, regression, belief / belief.sum())
+        return cls(template, regression, belief / belief.sum(), 1 - 1 / (TRUST + len(relevant)))
 
     def scores(self, described: Floats) -> Floats:
         """Near 0 for typical ground, and near 1 for the example."""
@@ -71,7 +75,7 @@ class Judge:
 
     def chances(self, scores: Floats) -> Floats:
         """Averaged over where the cut may lie, so they stay nearer a half while that is unknown."""
-        return _logistic(scores[:, None] - _CUTS) @ self.belief
+        return self.ceiling * _logistic(scores[:, None] - _CUTS) @ self.belief
 
 
 def _directions(described: Floats) -> Floats:

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from PIL import Image, ImageEnhance, ImageFilter
 
-from rsretrieval_gui.core.arrays import Bytes, Floats
+from rsretrieval_gui.core.arrays import Floats
 
 ZOOMS = 0.5, 0.7, 1, 1.4, 2
 TURNS = 6
@@ -62,8 +62,8 @@ class Ellipse(NamedTuple):
         return np.sqrt(np.einsum("nij,jk,nik->ni", transforms, moments, transforms))
 
 
-def view(picture: Image.Image, number: int, side: int) -> Bytes:
-    """(3, side, side): the middle of a picture under one of `TRANSFORMS`.
+def view(picture: Image.Image, number: int, side: int) -> Image.Image:
+    """The middle of a picture under one of `TRANSFORMS`.
 
     Each view has a brightness, a saturation and a sharpness of its own, as other scenes will.
     """
@@ -71,8 +71,7 @@ def view(picture: Image.Image, number: int, side: int) -> Bytes:
     curve = 255 * np.linspace(0, 1, 256) ** np.exp(random.normal(0, 0.45))
     seen = ImageEnhance.Color(seen.point(3 * curve.round().tolist())).enhance(random.uniform(0, 1.3))
     sharpness = random.choice([0, 1, 1, 2.5])
-    seen = Image.blend(seen.filter(ImageFilter.GaussianBlur(2)), seen, sharpness)
-    return np.asarray(seen).transpose(2, 0, 1)
+    return Image.blend(seen.filter(ImageFilter.GaussianBlur(2)), seen, sharpness)
 
 
 def _warped(picture: Image.Image, transform: Floats, side: int) -> Image.Image:
