@@ -37,8 +37,10 @@ class FineNetwork:
         cell = self._cell
         # A strided convolution centres its cells on their top left pixels, and not their middles.
         shifted = self._device.tensor(pictures)[:, :, cell // 2 :, cell // 2 :]
-        spare_rows, spare_cols = (-side % (4 * cell) for side in shifted.shape[2:])  # For the gates.
-        padded = functional.pad(shifted, (0, spare_cols, 0, spare_rows), "replicate")
+        spare_rows, spare_cols = (
+            -side % (4 * cell) for side in shifted.shape[2:]
+        )  # For the gates.
+        padded = functional.pad(shifted, (0, spare_cols, 0, spare_rows), "reflect")
         by_stride = {padded.shape[2] // x.shape[2]: x for x in self._trunk.stage_maps(padded)}
         last = list(by_stride.items())[-4:]
         return torch.cat([_resampled(x, cell // stride) for stride, x in last], dim=1)

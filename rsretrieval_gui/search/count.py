@@ -11,8 +11,8 @@ NEGLIGIBLE = 0.1
 """Smaller chances are left out. There are thousands of them, and too little is known of each."""
 MOST_DOUBT, LEAST_DOUBT = 1.5, 0.5
 """How far the log-odds of all hits may be off together: before any marks, and after many."""
-ENOUGH_WRONG = 10
-"""Until this many hits have been marked wrong, a search has not seen where its good hits end."""
+ENOUGH_MARKS, ENOUGH_WRONG = 30, 10
+"""With fewer marks, or fewer wrong ones, a search has not seen where its good hits end."""
 
 
 class Count(NamedTuple):
@@ -52,7 +52,8 @@ def estimate_count(chances: Floats, confirmed: int, relevant: int, wrong: int) -
         likely + sign * math.hypot(expected(sign * doubt) - likely, math.sqrt(likely))
         for sign in (-1, 1)
     )
-    settled = wrong >= ENOUGH_WRONG and likely < max(1, confirmed / 50) and np.all(chances < 0.5)
+    taught = marks >= ENOUGH_MARKS and wrong >= ENOUGH_WRONG
+    settled = taught and likely < max(1, confirmed / 50) and np.all(chances < 0.5)
     return Count(
         confirmed, round(likely), max(0, math.floor(low)), math.ceil(high), marks > 0, bool(settled)
     )

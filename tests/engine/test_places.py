@@ -279,7 +279,7 @@ def test_coarse_finds_fine_and_fine_finds_coarse(new_project, two_scales):
     for box in Box(64, 64, 384, 384).split(128, 128):
         tiles = Tile("coarse", box), Tile("fine", Box(*(3 * number for number in box)))
         for asked, twin in (tiles, tiles[::-1]):
-            query = Query(patches=(asked.patch,), scope=Scope(scenes=(twin.scene,)), top=1)
+            query = Query(patches=(asked.patch,), scope=Scope(scenes=(twin.scene,)), top=1, look=0)
             (hit,) = project.search(query).hits
             assert hit.tile == twin and hit.score > 0.8
 

@@ -289,7 +289,7 @@ def test_the_default_index_is_small(default_project):
 
 @pytest.mark.parametrize("target", ["optical", "sar"])
 def test_heatmaps_light_up_the_class(default_project, simulated, query_for, target):
-    results = default_project.search(query_for("industry", target=target))
+    results = default_project.search(query_for("industry", target=target, look=0))
     tile = Tile(f"simulated_{target}", Box(0, 1024, 1024, 1024))
     for surface in (*run(score_layers(results)), match_maps(results, [tile])[tile]):
         rows, cols = surface.values.shape

@@ -10,9 +10,10 @@ from rsretrieval_gui.codes.hamming_gpu import ResidentCodes
 from rsretrieval_gui.core.arrays import unit
 from rsretrieval_gui.core.grid import Tiling
 from rsretrieval_gui.core.steps import run
+from rsretrieval_gui.features.closer import DINOV2, Fine, Strong
 from rsretrieval_gui.features.device import Device, choose_device, lanes, run_batched
 from rsretrieval_gui.features.gabor import Gabor
-from rsretrieval_gui.features.pretrained import mobilenet
+from rsretrieval_gui.features.pretrained import MOBILENET, mobilenet
 
 TOLERANCE = 0.98
 """The least cosine between a tile's centred vectors from the two devices."""
@@ -52,6 +53,12 @@ class AgreesWithTheCpu(unittest.TestCase):
         if not extractor.weights.find():
             self.skipTest("needs the network's weights")
         self.check(extractor)
+
+    def test_the_networks_of_the_closer_look(self):
+        if not (MOBILENET.find() and DINOV2.find()):
+            self.skipTest("needs the networks' weights")
+        for extractor in (Fine(), Fine(8), Strong()):
+            self.check(extractor)
 
 
 class TheScanInTorch(unittest.TestCase):

@@ -58,7 +58,9 @@ class ExampleViews:
         return CellMap.column(np.stack((yield from level.whitened(requests))), PITCH)
 
 
-def _view(picture: Image.Image, number: int, extractor: Extractor, _: Readers) -> tuple[Bytes, Bytes]:
+def _view(
+    picture: Image.Image, number: int, extractor: Extractor, _: Readers
+) -> tuple[Bytes, Bytes]:
     seen = view(picture, number, (SIDE + 2 * extractor.halo) * CELL).reduce(CELL // extractor.cell)
     return np.asarray(seen).transpose(2, 0, 1), np.full((SIDE, SIDE), 255, np.uint8)
 

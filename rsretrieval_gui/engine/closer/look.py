@@ -57,7 +57,9 @@ class CloserLook:
     """Runs a project's searches, and keeps in memory what the next one can use."""
 
     def __init__(self, device: LazyDevice, cache: LookCache) -> None:
-        self._networks = Networks(*(LazyModel(e, device) for e in (Fine(), Fine(CELL // 2), Strong())))
+        self._networks = Networks(
+            *(LazyModel(e, device) for e in (Fine(), Fine(CELL // 2), Strong()))
+        )
         self._cache = cache
         self._magnifiers: LRUCache[Plan, Magnifier] = LRUCache(2)
         self._last: _Finished | None = None

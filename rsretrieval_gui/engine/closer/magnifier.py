@@ -56,7 +56,13 @@ class Magnifier:
     def of(
         cls, plane: Plane, reference: Sequence[str], networks: Networks, cache: LookCache
     ) -> "Magnifier":
-        fine = Level(plane, networks.finer if plane.zoom > 1 else networks.fine, FINE, cache, "Looking closer")
+        fine = Level(
+            plane,
+            networks.finer if plane.zoom > 1 else networks.fine,
+            FINE,
+            cache,
+            "Looking closer",
+        )
         strong = Level(plane, networks.strong, STRONG, cache, "Checking the likeliest ground")
         return cls(plane, reference, fine, strong)
 

@@ -8,7 +8,7 @@ import numpy as np
 from rsretrieval_gui.core.query import Method
 from rsretrieval_gui.engine.closer.thing_or_cover import is_cover
 from rsretrieval_gui.engine.index.feature_map import FeatureMap
-from rsretrieval_gui.engine.index.references import reference_maps
+from rsretrieval_gui.engine.index.references import reference_maps, varied
 from rsretrieval_gui.engine.index.scale import Scale
 from rsretrieval_gui.engine.query.examples import Example, coarsest_first
 from rsretrieval_gui.engine.query.results import Results
@@ -73,7 +73,7 @@ def plan_for(snapshot: Snapshot, first: Results) -> Plan | None:
         among=query.basis.scenes if query.basis else (),
         preferred=snapshot.added_by(home.name),
     )
-    reference = tuple(one.scene.name for one in typical if one.scene.name in scenes)
+    reference = tuple(one.scene.name for one in varied(typical) if one.scene.name in scenes)
     if not (reference and scenes.keys() & first.targets.keys()) or is_cover(index, examples[0]):
         return None
     side = np.median([math.sqrt(math.prod(e.size_at(scale.resolution))) for e in examples])

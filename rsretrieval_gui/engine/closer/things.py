@@ -33,6 +33,13 @@ SHADOWED, WIDER = 0.3, 1.3
 
 With both boxes made `WIDER`, it loses this much of its score for being wholly in the other.
 """
+STORED_SHARES = {2: 0, 1: 0.3, 0.5: 0.5}
+"""By zoom, the first ranking's say in a score. It sees a large thing in more detail than a
+closer look does, which reduces the picture to see it whole."""
+STORED_GAINS = 1.15, 0.75
+"""What brings its scores to the same scale: without marks, and with them."""
+SECOND_OPINIONS = 1000
+"""How many of the best boxes it is asked about."""
 TILE_CHANCE = 0.4
 """The most that a tile of the first ranking is given, on ground that had no closer look."""
 
@@ -67,6 +74,9 @@ def rank(plane: Plane, first: Results, sightings: Sequence[Sighting]) -> Ranked:
     limits = first.limits
     right = {n: set(own) - set(limits.wrong.get(n, ())) for n, own in limits.excluded.items()}
     scores -= SHADOWED * shadows(scaled(boxes, WIDER), 1, scaled(plane.place(right), WIDER))
+    if share := STORED_SHARES.get(plane.zoom, STORED_SHARES[0.5]):
+        scores *= 1 - share
+        scores[:SECOND_OPINIONS] += share * _stored_scores(plane, first, boxes[:SECOND_OPINIONS])
     order = np.argsort(-scores, kind="stable")
     return Ranked(boxes[order], judges[-1].chances(scores[order]), judges)
 
@@ -98,11 +108,23 @@ def as_results(
         hits=tuple(hits[: query.top and max(query.top, len(confirmed.scores))]),
         questions=tuple(hits_at(seen.rows(doubtful), ground, targets)),
         suggested_threshold=EVEN,
-        count=estimate._replace(settled=estimate.settled and not unseen),
+        count=estimate._replace(
+            settled=estimate.settled and not unseen and len(found.scores) == len(seen.scores)
+        ),
         unseen=unseen,
         things=ScoredBoxes.joined([certain, found]),
         detail=partial(_match_map, plane, sightings, ranked.judges),
     )
+
+
+def _stored_scores(plane: Plane, first: Results, boxes: Floats) -> Floats:
+    """What the first ranking's scorer gives these boxes."""
+    owners, pixels, scores = plane.owners(boxes), plane.in_pixels(boxes), np.zeros(len(boxes))
+    for number in np.unique(owners).tolist():
+        target, own = first.targets[plane.scenes[number].name], owners == number
+        windows = pixels[own] / np.tile(target.map.grid[2:], 2)
+        scores[own] = target.scorer(target.map.pool(windows)[0])
+    return scores * STORED_GAINS[bool(first.query.relevant or first.query.wrong)]
 
 
 def _searched(plane: Plane, first: Results, boxes: Floats) -> np.ndarray:

@@ -128,14 +128,14 @@ def _reference(
 ) -> Reference:
     key = modality, sampling, tuple((one, one.shards.stored) for one in maps)
     if key not in index.derived:
-        vectors = _mixed(_varied(maps), sampling) if maps else index.no_vectors
+        vectors = _mixed(varied(maps), sampling) if maps else index.no_vectors
         kinds = {one.scene.kind for one in maps}
         index.derived[key] = Reference.of(modality, vectors, standardised(index, kinds))
     return index.derived[key]
 
 
-def _varied(maps: list[FeatureMap]) -> list[FeatureMap]:
-    """In an order that owes nothing to the order in which they were added."""
+def varied(maps: list[FeatureMap]) -> list[FeatureMap]:
+    """Those that are not all one thing, in an order that owes nothing to when they were added."""
     if len(maps) == 1:
         return maps
     maps = sorted(maps, key=lambda one: one.scene.fingerprint)[:MOST_SCENES]

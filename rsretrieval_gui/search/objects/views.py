@@ -69,7 +69,9 @@ def view(picture: Image.Image, number: int, side: int) -> Image.Image:
     """
     random, seen = np.random.default_rng(number), _warped(picture, TRANSFORMS[number], side)
     curve = 255 * np.linspace(0, 1, 256) ** np.exp(random.normal(0, 0.45))
-    seen = ImageEnhance.Color(seen.point(3 * curve.round().tolist())).enhance(random.uniform(0, 1.3))
+    seen = ImageEnhance.Color(seen.point(3 * curve.round().tolist())).enhance(
+        random.uniform(0, 1.3)
+    )
     sharpness = random.choice([0, 1, 1, 2.5])
     return Image.blend(seen.filter(ImageFilter.GaussianBlur(2)), seen, sharpness)
 
