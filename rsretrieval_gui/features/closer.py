@@ -28,7 +28,7 @@ class Fine(Extractor):
     block, halo = 48, 2
 
     def __post_init__(self) -> None:
-        self.fingerprint = f"fine-{MOBILENET.sha256[:8]}-{self.cell}"
+        self.fingerprint = f"fine-{MOBILENET.sha256[:8]}-{self.cell}-1"
 
     def load(self, device: Device) -> Steps[Model]:
         path = yield from MOBILENET.fetch()
@@ -46,7 +46,9 @@ class Strong(Extractor):
 
     fingerprint = f"strong-{DINOV2.sha256[:8]}-1"
     channels = 384
-    cell, block, halo = CELL, 8, 1
+    cell, halo = CELL, 1
+    block = 8
+    """That of a `CellMap` too."""
 
     def load(self, device: Device) -> Steps[Model]:
         path = yield from DINOV2.fetch()

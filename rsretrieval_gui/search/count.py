@@ -32,6 +32,8 @@ class Count(NamedTuple):
         known = f"{self.confirmed:,} confirmed"
         if self.settled:
             return f"{known}. Further marking is unlikely to find more."
+        if not self.high:
+            return f"{known}, and no other is likely."
         if not self.marked:
             return f"{known}, perhaps {self.low:,} to {self.high:,} more. Mark hits to get a count."
         return f"{known}, about {self.likely:,} more likely ({self.low:,} to {self.high:,})."

@@ -46,7 +46,7 @@ class LookCache:
         rows = [(*key, time.time(), zlib.crc32(data), data) for key, data in entries.items()]
         with self._survived(), self._opened("rwc") as file:
             file.execute("PRAGMA synchronous = OFF")
-            if not self.path.stat().st_size:
+            if not file.execute("PRAGMA table_info(looks)").fetchall():
                 file.executescript(_SCHEMA)
             file.executemany("INSERT OR REPLACE INTO looks VALUES (?, ?, ?, ?, ?)", rows)
             if self.path.stat().st_size + sum(map(len, entries.values())) > LIMIT_BYTES:

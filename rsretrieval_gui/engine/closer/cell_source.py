@@ -14,10 +14,11 @@ from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.core.steps import Progress, Steps
 from rsretrieval_gui.engine.index.extraction import ahead
 from rsretrieval_gui.engine.index.lazy import LazyModel
+from rsretrieval_gui.engine.query.search import STALE
 from rsretrieval_gui.features.closer import CELL
 from rsretrieval_gui.features.device import lanes, run_batched
 from rsretrieval_gui.features.guards import all_finite
-from rsretrieval_gui.imagery import Scene
+from rsretrieval_gui.imagery import Scene, check_source
 from rsretrieval_gui.imagery.readers import Readers
 from rsretrieval_gui.storage.looks import LookCache
 
@@ -97,6 +98,9 @@ def fetch(
         yield Progress(label, numbers[-1] + 1 - len(missing), len(requests))
     if not missing:
         return
+    for scene in {requests[number].scene for number in missing}:
+        if check_source(scene) == "changed":  # Its new pixels must not be kept as the old ones'.
+            raise RetrievalError(STALE.format(scene.name))
     model, device = (yield from network.load()), network.device()
 
     def compute(numbers: list[int]) -> dict[int, RawCells | None]:

@@ -10,8 +10,8 @@ from PIL import Image
 from rsretrieval_gui.core.arrays import Bytes, Floats
 from rsretrieval_gui.core.shapes import Box
 from rsretrieval_gui.core.steps import Steps
+from rsretrieval_gui.engine.closer.cell_layer import CellLayer
 from rsretrieval_gui.engine.closer.cell_source import Request, window_name
-from rsretrieval_gui.engine.closer.level import Level
 from rsretrieval_gui.engine.closer.plane import Plane
 from rsretrieval_gui.engine.index.tiler import filled
 from rsretrieval_gui.engine.query.examples import Example
@@ -20,7 +20,7 @@ from rsretrieval_gui.features.extractor import Extractor
 from rsretrieval_gui.imagery import Reader
 from rsretrieval_gui.imagery.readers import Readers
 from rsretrieval_gui.search.objects.cell_map import CellMap
-from rsretrieval_gui.search.objects.views import TRANSFORMS, ZOOMS, Ellipse, view
+from rsretrieval_gui.search.objects.views import TRANSFORMS, VERSION, ZOOMS, Ellipse, view
 
 SIDE, PITCH = 10, 24
 """In cells: the side of a view, and the step from one to the next where they are laid out."""
@@ -41,21 +41,21 @@ class ExampleViews:
         self.boxes: Floats = np.column_stack([np.full_like(rows, SIDE / 2), rows, np.vstack(sizes)])
         """Of the thing in each view, on any map that `seen_by` gives."""
 
-    def seen_by(self, level: Level) -> Steps[CellMap]:
+    def seen_by(self, layer: CellLayer) -> Steps[CellMap]:
         shape = SIDE, SIDE
         requests = [
             Request(
                 example.scene,
-                f"view {number}/{window_name(cell, example.box)}",
+                f"views-{VERSION}/{number}/{window_name(cell, example.box)}",
                 shape,
-                partial(_view, picture, number, level.extractor),
+                partial(_view, picture, number, layer.extractor),
             )
             for example, cell, picture in zip(
                 self._examples, self._cells, self._pictures, strict=True
             )
             for number in range(len(TRANSFORMS))
         ]
-        return CellMap.column(np.stack((yield from level.whitened(requests))), PITCH)
+        return CellMap.column(np.stack((yield from layer.whitened(requests))), PITCH)
 
 
 def _view(

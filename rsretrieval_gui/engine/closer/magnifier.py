@@ -10,9 +10,9 @@ from cachetools import LRUCache
 
 from rsretrieval_gui.core.arrays import Bools, Floats, Ints
 from rsretrieval_gui.core.steps import Steps
+from rsretrieval_gui.engine.closer.cell_layer import CellLayer, Reduction
 from rsretrieval_gui.engine.closer.example_views import ExampleViews
-from rsretrieval_gui.engine.closer.level import Level, Reduction
-from rsretrieval_gui.engine.closer.plane import SHEET, Plane
+from rsretrieval_gui.engine.closer.plane import PANEL, Plane
 from rsretrieval_gui.engine.index.lazy import LazyModel
 from rsretrieval_gui.engine.query.examples import Example
 from rsretrieval_gui.search.objects.detector import Exemplar
@@ -20,7 +20,7 @@ from rsretrieval_gui.search.reference import sample_rows
 from rsretrieval_gui.storage.looks import LookCache
 
 FINE, STRONG = Reduction(64, 0.5, 1), Reduction(96, 1, 1.3)
-TYPICAL_SHEETS, TYPICAL_BLOCKS = 40, 64
+TYPICAL_PANELS, TYPICAL_BLOCKS = 40, 64
 """How many pieces of the reference each network is shown, to learn what is typical."""
 
 
@@ -48,39 +48,39 @@ class Magnifier:
     plane: Plane
     reference: Sequence[str]
     """The names of those scenes."""
-    fine: Level
-    strong: Level
+    fine: CellLayer
+    strong: CellLayer
     _subjects: LRUCache[tuple[Example, ...], Subject] = field(default_factory=lambda: LRUCache(4))
 
     @classmethod
     def of(
         cls, plane: Plane, reference: Sequence[str], networks: Networks, cache: LookCache
     ) -> "Magnifier":
-        fine = Level(
+        fine = CellLayer(
             plane,
             networks.finer if plane.zoom > 1 else networks.fine,
             FINE,
             cache,
             "Looking closer",
         )
-        strong = Level(plane, networks.strong, STRONG, cache, "Checking the likeliest ground")
+        strong = CellLayer(plane, networks.strong, STRONG, cache, "Checking the likeliest ground")
         return cls(plane, reference, fine, strong)
 
     def in_reference(self, boxes: Floats) -> Bools:
         """Which of these boxes lie in the reference's scenes."""
         return np.isin(self.plane.owners(boxes), [self.plane.numbers[n] for n in self.reference])
 
-    def typical_sheets(self) -> Ints:
+    def typical_panels(self) -> Ints:
         scenes = [self.plane.scenes[self.plane.numbers[name]] for name in self.reference]
         scenes.sort(key=lambda scene: scene.fingerprint)
-        sheets = np.vstack([self.plane.pieces(scene.name, SHEET) for scene in scenes])
+        panels = np.vstack([self.plane.pieces(scene.name, PANEL) for scene in scenes])
         data = max(float(np.mean([scene.valid_fraction for scene in scenes])), 0.01)
-        return sheets[sample_rows(len(sheets), math.ceil(TYPICAL_SHEETS / data))]
+        return panels[sample_rows(len(panels), math.ceil(TYPICAL_PANELS / data))]
 
     def subject(self, examples: tuple[Example, ...]) -> Steps[Subject]:
         if examples not in self._subjects:
-            yield from self.fine.learn(sheets := self.typical_sheets())
-            views, ground = ExampleViews(self.plane, examples), (yield from self.fine.map(sheets))
+            yield from self.fine.learn(panels := self.typical_panels())
+            views, ground = ExampleViews(self.plane, examples), (yield from self.fine.map(panels))
             seen = yield from views.seen_by(self.fine)
             self._subjects[examples] = Subject(views, Exemplar([seen], views.boxes, [ground]))
         return self._subjects[examples]

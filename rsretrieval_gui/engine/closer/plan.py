@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rsretrieval_gui.core.errors import RetrievalError
 from rsretrieval_gui.core.query import Method
 from rsretrieval_gui.engine.closer.thing_or_cover import is_cover
 from rsretrieval_gui.engine.index.feature_map import FeatureMap
@@ -34,9 +35,9 @@ class Plan(NamedTuple):
 
 
 def examples_for(first: Results) -> tuple[Example, ...]:
-    """Those of the first one's modality. The one that sets the scale leads."""
-    modality = first.examples[0].scene.modality
-    alike = (example for example in first.examples if example.scene.modality == modality)
+    """Those with surroundings, of the first one's modality. The one that sets the scale leads."""
+    usable = [e for e in first.examples if not e.scene.chips and e.box != e.scene.box]
+    alike = (example for example in usable if example.scene.modality == usable[0].scene.modality)
     return tuple(sorted(alike, key=coarsest_first))[:MOST_EXAMPLES]
 
 
@@ -51,12 +52,12 @@ def plan_for(snapshot: Snapshot, first: Results) -> Plan | None:
     usual = method == Method(transfer=method.transfer, class_name=method.class_name)
     if query.look == 0 or not usual or not isinstance(index.extractor, Pretrained):
         return None
+    if not examples:
+        return None
+    if missing := [e.scene.name for e in examples if e.scene.name in snapshot.absent]:
+        raise RetrievalError(f"The file of {missing[0]}, which has the example, is missing.")
     home = examples[0].scene
     scale, unreadable = Scale.of(home), snapshot.unreadable
-    if any(
-        e.scene.chips or e.scene.name in snapshot.absent or e.box == e.scene.box for e in examples
-    ):
-        return None
 
     def usable(one: FeatureMap) -> bool:
         own, wanted = one.scale.resolution, scale.resolution

@@ -16,8 +16,8 @@ from rsretrieval_gui.imagery import Scene
 from rsretrieval_gui.search.objects.boxes import NO_BOXES, centred, cornered
 from rsretrieval_gui.search.objects.cell_map import BLOCK
 
-SHEET = Fine.block
-"""In cells. Scenes start on multiples of this, with at least as much between them."""
+PANEL = Fine.block
+"""The side in cells of the squares that the fine network sees. Scenes start on whole panels."""
 
 
 class Plane:
@@ -28,9 +28,9 @@ class Plane:
         self.scenes, self._scale, self.zoom = scenes, scale, zoom
         self.numbers = {scene.name: number for number, scene in enumerate(scenes)}
         self._grids = [self.grid_of(scene) for scene in scenes]
-        heights = [math.ceil(grid.cells.height / SHEET + 1) * SHEET for grid in self._grids]
+        heights = [math.ceil(grid.cells.height / PANEL + 1) * PANEL for grid in self._grids]
         self._tops = np.cumsum([0, *heights])
-        width = math.ceil(max(grid.cells.width for grid in self._grids) / SHEET) * SHEET
+        width = math.ceil(max(grid.cells.width for grid in self._grids) / PANEL) * PANEL
         self.shape = int(self._tops[-1]) // BLOCK, width // BLOCK
         """Its rows and cols of a `CellMap`'s blocks."""
 
@@ -71,10 +71,10 @@ class Plane:
         rows = np.arange(window.row // side, math.ceil(window.bottom / side)) + top // side
         return np.stack(np.meshgrid(cols, rows), -1).reshape(-1, 2)
 
-    def sheet_cells(self, name: str) -> float:
-        """How many cells one of a scene's sheets has, on average."""
+    def panel_cells(self, name: str) -> float:
+        """How many cells one of a scene's panels has, on average."""
         width, height = self._grids[self.numbers[name]].cells[2:]
-        return width * height / (math.ceil(width / SHEET) * math.ceil(height / SHEET))
+        return width * height / (math.ceil(width / PANEL) * math.ceil(height / PANEL))
 
     def under(self, boxes: Floats, side: int) -> Ints:
         """(n, 2): the pieces under the corners of these boxes, once each, in the boxes' order."""

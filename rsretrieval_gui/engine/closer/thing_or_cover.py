@@ -14,7 +14,7 @@ LIKENESS = 0.5
 """Cover has at least this cosine to most of the eight boxes round it."""
 CONTRAST = 0.33
 """And its pixels differ from those just outside it by less than this, in standard deviations."""
-RINGS = (0, 0.5), (0.5, 0.9), (1.05, 1.5)
+DISTANCES = (0, 0.5), (0.5, 0.9), (1.05, 1.5)
 """Ranges of distance from the centre, where the box ends at 1: two inside it, and one outside."""
 SIDE = 64
 """In pixels: of the picture, twice as wide as the example, in which contrast is measured."""
@@ -45,7 +45,7 @@ def _contrast(example: Example) -> float:
     bands = np.concatenate([bands, np.hypot(*np.gradient(bands.mean(0)))[None]])
     axis = (np.arange(SIDE) + 0.5) * 4 / SIDE - 2
     radii = np.hypot(axis, axis[:, None])
-    rings = [(radii >= low) & (radii < high) & pixels.valid for low, high in RINGS]
+    rings = [(radii >= low) & (radii < high) & pixels.valid for low, high in DISTANCES]
     if not all(ring.any() for ring in rings):
         return 0
     *inner, outer = (np.quantile(bands[:, ring], np.linspace(0.05, 0.95, 10), 1) for ring in rings)

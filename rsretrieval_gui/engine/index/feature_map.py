@@ -173,14 +173,14 @@ class FeatureMap:
         parts = (self.pool(windows.windows(rows[part])) for part in chunks(len(rows), 1))
         return np.vstack([vectors[shares > MOSTLY] for vectors, shares in parts])[:count]
 
-    def sees(self, points: Floats) -> Bools:
+    def sees(self, points: Floats, through_cloud: bool = False) -> Bools:
         """Whether the ground at each of (n, 2) source positions has data, and is free of cloud."""
         cells = np.floor(np.nan_to_num(self.grid.to_cells(points), nan=-1)).astype(np.int64)
         windows = np.hstack([cells, np.ones_like(cells)])
         seen = np.zeros(len(points), bool)
         for block in self.shards.blocks(windows):
             clear = block.valid > 255 * MOSTLY
-            if self.scene.kind == "optical":
+            if self.scene.kind == "optical" and not through_cloud:
                 clear &= ~cloud_mask(block.white)
             here = overlapping(windows, block.window)
             col, row = (cells[here] - block.window[:2]).T

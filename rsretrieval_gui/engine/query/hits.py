@@ -60,6 +60,19 @@ def confirmed_places(
     return ScoredBoxes.joined(parts).best_first()
 
 
+def listed_hits(
+    confirmed: ScoredBoxes,
+    places: ScoredBoxes,
+    ground: Ground,
+    targets: Mapping[str, Target],
+    top: int | None,
+) -> tuple[Hit, ...]:
+    """All that are confirmed, and then the other places, up to `top` in all if that is given."""
+    room = slice(top and max(0, top - len(confirmed.scores)))
+    relevant = hits_at(confirmed, ground, targets, "relevant")
+    return *relevant, *hits_at(places.rows(room), ground, targets)
+
+
 def hits_at(
     places: ScoredBoxes, ground: Ground, targets: Mapping[str, Target], mark: Mark | None = None
 ) -> list[Hit]:

@@ -13,7 +13,7 @@ from rsretrieval_gui.core.wording import listed
 from rsretrieval_gui.engine.index.feature_map import FeatureMap
 from rsretrieval_gui.engine.query.candidates import Candidates, gather
 from rsretrieval_gui.engine.query.examples import Example, examples_of
-from rsretrieval_gui.engine.query.hits import best_places, confirmed_places, hits_at
+from rsretrieval_gui.engine.query.hits import best_places, confirmed_places, hits_at, listed_hits
 from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.engine.query.scope import Limits, in_scope, limits_of
 from rsretrieval_gui.engine.query.scored_boxes import ScoredBoxes
@@ -43,7 +43,6 @@ def search(snapshot: Snapshot, query: Query) -> Steps[Results]:
     limits = limits_of(ground, query, targets, areas)
     places, questions = yield from _ranked(snapshot, targets, limits, query.top or DEFAULT_TOP)
     confirmed = confirmed_places(snapshot, query.relevant, targets, limits)
-    hits = hits_at(confirmed, ground, targets, "relevant") + hits_at(places, ground, targets)
 
     tile_notes = list(_tile_remarks(targets.values()))
     notes += *unused, *_remarks(query, targets.values())
@@ -62,7 +61,7 @@ def search(snapshot: Snapshot, query: Query) -> Steps[Results]:
     lead = max(targets.values(), key=lambda target: target.own_sensor, default=None)
     return Results(
         query=query,
-        hits=tuple(hits[: query.top and max(query.top, len(confirmed.scores))]),
+        hits=listed_hits(confirmed, places, ground, targets, query.top),
         questions=tuple(hits_at(questions, ground, targets)),
         suggested_threshold=lead.scorer.suggested_threshold() if lead else 0.0,
         notes=tuple(dict.fromkeys(unreached + notes + tile_notes)),

@@ -15,7 +15,9 @@ from rsretrieval_gui.search.objects.template import ridge_regression
 
 TRIES = 40
 """Rough boxes for each right one."""
-RIDGE = 1.0
+RIDGE = 0.6
+MARK_WEIGHT = 0.25
+"""Against a view. Most marks have boxes that were fitted here, whose errors would build up."""
 MOST_STRETCH = 0.7
 """As a logarithm."""
 
@@ -33,7 +35,7 @@ class Corrections(NamedTuple):
         side = sides(right)[:, None]
         # A scan knows a thing's place and size better than it knows its shape.
         shapes = side * (right[:, 2:] / side) ** random.uniform(-0.3, 1.2, side.shape)
-        rough = jittered(np.hstack([right[:, :2], shapes]), 0.12, 0.25, 0.15, random)
+        rough = jittered(np.hstack([right[:, :2], shapes]), 0.12, 0.35, 0.15, random)
         moves = (right[:, :2] - rough[:, :2]) / rough[:, 2:]
         wanted = moves[:, :1], moves[:, 1:], np.log(right[:, 2:] / rough[:, 2:])
         clues = _clues(maps, rough)
@@ -45,17 +47,12 @@ class BoxRegression(NamedTuple):
     weights: list[Floats]
 
     @classmethod
-    def fit(cls, *parts: Corrections) -> Self:
-        return cls(
-            [
-                ridge_regression(
-                    np.sum([part.grams[n] for part in parts], axis=0),
-                    np.sum([part.pulls[n] for part in parts], axis=0),
-                    RIDGE,
-                )
-                for n in range(3)
-            ]
+    def fit(cls, views: Corrections, marks: Corrections) -> Self:
+        grams, pulls = (
+            [own + MARK_WEIGHT * added for own, added in zip(*pair, strict=True)]
+            for pair in zip(views, marks, strict=True)
         )
+        return cls([ridge_regression(*pair, RIDGE) for pair in zip(grams, pulls, strict=True)])
 
     def __call__(self, maps: Sequence[CellMap], boxes: Floats) -> Floats:
         clues = _clues(maps, boxes)

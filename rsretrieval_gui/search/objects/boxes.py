@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from rsretrieval_gui.core.arrays import Floats, Ints
+from rsretrieval_gui.core.arrays import Bools, Floats, Ints
 
 NO_BOXES: Floats = np.zeros((0, 4))
 
@@ -33,6 +33,14 @@ def intersection_over_union(first: Floats, second: Floats) -> Floats:
     apart, sizes = np.abs(first[..., :2] - second[..., :2]), (first[..., 2:], second[..., 2:])
     shared = np.minimum(sum(sizes) / 2 - apart, np.minimum(*sizes)).clip(0).prod(-1)
     return shared / (sizes[0].prod(-1) + sizes[1].prod(-1) - shared)
+
+
+def coincide(boxes: Floats, others: Floats) -> Bools:
+    """Which of `boxes` hold the centre of one of `others`, while that holds theirs."""
+    found = np.zeros(len(boxes), bool)
+    for other in others:
+        found |= (np.abs(boxes[:, :2] - other[:2]) < np.minimum(boxes[:, 2:], other[2:]) / 2).all(1)
+    return found
 
 
 def jittered(

@@ -1,4 +1,4 @@
-"""The chance that a candidate is one of the things sought."""
+"""The chance that a proposal is one of the things sought."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -13,13 +13,17 @@ from rsretrieval_gui.search.objects.template import Template
 SHARPNESS = 2
 TYPICAL = 300
 """How many boxes of typical ground stand for all that is not sought."""
-VIEW_NOISE, TYPICAL_NOISE, MARK_NOISE, GUESS_NOISE = 2, 2, 0.3, 2
-TEMPLATE_SHARE = 0.3
+VIEW_NOISE, TYPICAL_NOISE, MARK_NOISE, GUESS_NOISE = 1.5, 2, 0.3, 2
+TEMPLATE_SHARE = 0.42
 """Of a score. The rest is the kernel's, which can follow marks of several different looks."""
 GUESSES = 5, 10
-"""In two rounds, so many of the best unmarked candidates are taken as further examples."""
-CUT, CUT_SPREAD = 0.49, 0.06
+"""In two rounds, so many of the best unmarked proposals are taken as further examples."""
+CUT, CUT_SPREAD = 0.48, 0.05
 """The score that is as likely right as wrong, before any marks; and how far that may be off."""
+CLEAR_CUT, CROWDING = 0.44, 0.07
+"""Once hits are confirmed: the cut where all that score 0.4 are sure hits, and how far it rises
+with the logarithm of their ratio. Many middling scores mean many look-alikes that are wrong."""
+SURE, ENOUGH_CONFIRMED = 0.7, 20
 STEEPNESS = 20
 """Log-odds for each unit of score."""
 TRUST = 6
@@ -28,15 +32,15 @@ _CUTS = np.linspace(0.1, 0.9, 81)
 
 
 @dataclass(frozen=True, eq=False)
-class Judge:
+class Rater:
     """Scores described boxes, and knows how sure it may be of where the right ones end."""
 
     template: Template
     regression: KernelRegression
-    belief: Floats
-    """The probability of each of `_CUTS`."""
-    ceiling: float
-    """The highest chance. It nears 1 as marks show that the best hits are indeed right."""
+    evidence: Floats
+    """The log-likelihood of the marks under each of `_CUTS`."""
+    confirmed: int
+    """How many of them are relevant."""
 
     @classmethod
     def fit(
@@ -66,16 +70,24 @@ class Judge:
         fair = _blended(regression.left_out()[: len(marks)], template(marks))
         odds = _logistic(fair[:, None] - _CUTS)
         evidence = np.log(np.where(truth[:, None], odds, 1 - odds) + 0.02).sum(0)
-        belief = np.exp(evidence - evidence.max() - np.square((_CUTS - CUT) / CUT_SPREAD) / 2)
-        return cls(template, regression, belief / belief.sum(), 1 - 1 / (TRUST + len(relevant)))
+        return cls(template, regression, evidence, len(relevant))
 
     def scores(self, described: Floats) -> Floats:
         """Near 0 for typical ground, and near 1 for the example."""
         return _blended(self.regression(_directions(described)), self.template(described))
 
-    def chances(self, scores: Floats) -> Floats:
-        """Averaged over where the cut may lie, so they stay nearer a half while that is unknown."""
-        return self.ceiling * _logistic(scores[:, None] - _CUTS) @ self.belief
+    def chances(self, scores: Floats, in_reference: Floats) -> Floats:
+        """Averaged over where the cut may lie, so they stay nearer a half while that is unknown.
+
+        `in_reference` has the scores of all the unmarked things in the reference's scenes.
+        """
+        middling, sure = ((in_reference > least).sum() for least in (0.4, SURE))
+        crowding = np.log((middling + 1) / (sure + self.confirmed + 3))
+        later = np.clip(CLEAR_CUT + CROWDING * crowding, CLEAR_CUT, SURE)
+        cut = np.interp(self.confirmed, (0, ENOUGH_CONFIRMED), (CUT, later))
+        logs = self.evidence - np.square((_CUTS - cut) / CUT_SPREAD) / 2
+        belief, ceiling = np.exp(logs - logs.max()), 1 - 1 / (TRUST + self.confirmed)
+        return ceiling * _logistic(scores[:, None] - _CUTS) @ belief / belief.sum()
 
 
 def _directions(described: Floats) -> Floats:

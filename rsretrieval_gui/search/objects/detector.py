@@ -20,18 +20,22 @@ from rsretrieval_gui.search.objects.template import Moments, Template, describe
 
 SIZES = 1, 0.5, 0.63, 0.8, 1.26, 1.6, 2, 2.6
 """Of the boxes that are tried, as multiples of the example's."""
+SIZE_PRIOR = 0.1
+"""About the share of its score that a box loses for being half or twice the example's size."""
 TYPICAL_BOXES = 3000
 MISFITS = 40
 """Badly placed boxes round each right one, from which the template learns where a centre is."""
-WANTED_WEIGHT, MISFIT_WEIGHT, WRONG_WEIGHT = 0.05, 0.1, 0.05
+WANTED_WEIGHT, MISFIT_WEIGHT, WRONG_WEIGHT = 0.05, 0.15, 0.05
 """Of each kind of box as a whole, against 1 for typical ground."""
 VIEWS_WORTH = 5
 """All the views of the example count as this many marks."""
 FLOOR_QUANTILE = 0.93
-"""Boxes that do no better than this share of typical ground are never candidates."""
+"""Boxes that do no better than this share of typical ground are never proposals."""
 SAME_THING = 0.4
 """Two boxes are of one thing if they share more than this of the smaller."""
-WEAK_CANDIDATES, MOST_CANDIDATES, WEAK = 2500, 50_000, 0.3
+SAME_BOX = 0.7
+"""Before they are fitted, only boxes that share this much are thinned out."""
+WEAK_PROPOSALS, MOST_PROPOSALS, WEAK = 2500, 50_000, 0.3
 """How many are kept that score under `WEAK`, and how many in all."""
 
 
@@ -42,13 +46,13 @@ class Marked(NamedTuple):
     wrong: Floats
 
 
-class Candidates(NamedTuple):
+class Proposals(NamedTuple):
     boxes: Floats
     described: Floats
     """As `describe` gives them."""
 
-    def rows(self, which: Ints | slice) -> "Candidates":
-        return Candidates(self.boxes[which], self.described[which])
+    def rows(self, which: Ints) -> "Proposals":
+        return Proposals(self.boxes[which], self.described[which])
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +94,10 @@ class Exemplar:
             Corrections.towards(self.views, self.boxes),
         )
 
+    def single(self, boxes: Floats) -> Floats:
+        """Those of `boxes` that are not too large to be round just one thing."""
+        return boxes[sides(boxes) < 1.5 * max(SIZES) * self.shapes[0, 0]]
+
     def template(self, maps: Sequence[CellMap], marked: Marked) -> Template:
         typical, views, _ = self._lessons
         share = 1 / (VIEWS_WORTH + len(marked.relevant))
@@ -102,21 +110,21 @@ class Exemplar:
         )
         return Template.fit(moments, np.vstack([self.wanted, describe(maps, marked.relevant)]))
 
-    def detect(self, maps: Sequence[CellMap], marked: Marked, template: Template) -> Candidates:
+    def detect(self, maps: Sequence[CellMap], marked: Marked, template: Template) -> Proposals:
         """Wherever the last of `maps` has cells, best first. Some may be of the marked things."""
         shapes = self.shapes
-        priors = np.exp(-0.1 * np.log2(np.sqrt(shapes.prod(1)) / shapes[0, 0]) ** 2)
+        priors = np.exp(-SIZE_PRIOR * np.log2(np.sqrt(shapes.prod(1)) / shapes[0, 0]) ** 2)
         floor = float(
             np.clip(np.quantile(np.r_[0, template(self.typical)], FLOOR_QUANTILE), 0.02, WEAK)
         )
         boxes, scores = template.peaks(maps, shapes, priors, floor)
-        order = np.argsort(-scores, kind="stable")[: 8 * MOST_CANDIDATES]
-        order = order[unsuppressed(boxes[order], 0.7)]
-        count = min(np.count_nonzero(scores[order] > WEAK) + WEAK_CANDIDATES, MOST_CANDIDATES)
+        order = np.argsort(-scores, kind="stable")[: 8 * MOST_PROPOSALS]
+        order = order[unsuppressed(boxes[order], SAME_BOX)]
+        count = min(np.count_nonzero(scores[order] > WEAK) + WEAK_PROPOSALS, MOST_PROPOSALS)
         fit = BoxRegression.fit(self._lessons[2], Corrections.towards(maps, marked.relevant))
         boxes = fit(maps, boxes[order[:count]])
         boxes = boxes[maps[0].covers(boxes[:, :2])]
-        return Candidates(boxes, describe(maps, boxes))
+        return Proposals(boxes, describe(maps, boxes))
 
 
 def _right_and_misfit(maps: Sequence[CellMap], boxes: Floats) -> Moments:

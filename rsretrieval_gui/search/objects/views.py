@@ -7,6 +7,8 @@ from PIL import Image, ImageEnhance, ImageFilter
 
 from rsretrieval_gui.core.arrays import Floats
 
+VERSION = 1
+"""Raise it when the views change, since their cells are kept in projects."""
 ZOOMS = 0.5, 0.7, 1, 1.4, 2
 TURNS = 6
 """At each zoom. No two views have the same angle, and every other one is mirrored."""

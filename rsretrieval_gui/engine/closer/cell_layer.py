@@ -34,7 +34,7 @@ class Reduction(NamedTuple):
     """The network's say beside the other."""
 
 
-class Level:
+class CellLayer:
     """It holds whitened cells in memory. A piece of it is a block of its network."""
 
     def __init__(
