@@ -49,7 +49,7 @@ def _times(path: Path) -> Iterator[tuple[str, float]]:
         for step, call in _through_the_api(project, box).items():
             call()
             yield step, statistics.median(seconds(call) for _ in range(ROUNDS))
-    search = "search", project.path, "--scene", "scene", "--box", str(box)
+    search = "search", project.path, "--scene", "scene", "--box", str(box), "--look=0"
     report = "--threshold", 0.5, "--export", scratch() / "report.html", "--overwrite"
     for step, command in {
         "`info`": ("info", path),
@@ -64,7 +64,7 @@ def _times(path: Path) -> Iterator[tuple[str, float]]:
 
 def _through_the_api(project: api.Project, box: api.Box) -> dict[str, Callable[[], object]]:
     scene, folder = project.scene("scene"), scratch()
-    query = api.Query(patches=(api.Patch.from_box("scene", box),))
+    query = api.Query(patches=(api.Patch.from_box("scene", box),), look=0)
     results = project.search(query)
     tiles = [hit.tile for hit in results.hits]
     triangle = api.Patch("scene", ((900, 900), (1400, 950), (1000, 1300)))
@@ -94,7 +94,7 @@ def _through_the_api(project: api.Project, box: api.Box) -> dict[str, Callable[[
         "Reading a screenful of the map": pan,
         "Reopening the project, and a search": reopen,
         "Search with a box": partial(project.search, query),
-        "Search with a polygon": partial(project.search, api.Query(patches=(triangle,))),
+        "Search with a polygon": partial(project.search, api.Query(patches=(triangle,), look=0)),
         "Search with an image file": partial(project.search, api.Query(image=str(image))),
         "Search with six marks": partial(project.search, marked),
         "100 thumbnails": thumbnails,

@@ -32,7 +32,7 @@ def measure() -> Iterator[Row]:
     )
     project = scratch()
     rsretrieval("index", project, sample().optical)
-    search = "search", project, "--scene", "simulated_optical", "--box", "900,900,200,200", "--json"
+    search = "search", project, "--scene", "simulated_optical", "--box=900,900,200,200", "--look=0"
     rsretrieval(*search)
     yield compare(
         "`search` with a box, whole process",

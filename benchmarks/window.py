@@ -85,7 +85,7 @@ def _steps(window: MainWindow, box: list[int]) -> Script:
         window.hits.mark("relevant")
 
     times = {"reopening, until the index is checked": (yield from _until(shown))}
-    query = Query(patches=(Patch.from_box("scene", Box(*box)),))
+    query = Query(patches=(Patch.from_box("scene", Box(*box)),), look=0)
     for step, act in {
         "a box, until the grid has its pictures": lambda: window.session.ask("Query", query),
         "going to a hit": lambda: window.hits.visited.emit(window.hits.rows[20].tile),

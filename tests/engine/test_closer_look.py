@@ -1,10 +1,12 @@
 """Searches for single things, on the sample's tanks and ships."""
 
+import shutil
 import sqlite3
 from contextlib import closing
 
 import numpy as np
 import pytest
+import rasterio
 from msgspec.structs import replace
 from PIL import Image
 from rasterio import Affine
@@ -219,3 +221,48 @@ def test_without_the_strong_weights_it_answers_and_says_so(farm, monkeypatch):
         results = project.search(query)
         assert results.count.likely > 5 and "stronger network" in results.notes[0]
     assert len(asked) == 1
+
+
+def test_a_wrong_mark_over_many_things_strikes_out_one_at_most(farm):
+    project, query = farm
+    boxes = [hit.tile.box for hit in project.search(query).hits[:8]]
+    over = Patch("farm", tuple(corner for box in boxes for corner in box.corners)).box
+    after = project.search(query.marked("wrong", Tile("farm", over))).hits[:30]
+    assert sum(any(matching.holds(box, h.tile.box.centre) for h in after) for box in boxes) >= 7
+
+
+def test_a_file_that_changes_or_goes_leaves_the_first_ranking_and_a_note(farm, write_scene):
+    project, query = farm
+    project.search(replace(query, look=0))
+    with rasterio.open(project.scene("farm").path) as file:
+        darker = file.read() // 2
+    path = write_scene("farm", darker)
+    for _ in range(2):
+        results = project.search(query)
+        assert results.hits and results.count is None and "no closer look" in results.notes[0]
+        assert not project.folder.looks.path.exists()
+        shutil.rmtree(path.parent, ignore_errors=True)
+
+
+def test_a_scene_too_coarse_to_look_at_is_named_and_its_marks_count_for_nothing(
+    farm, write_scene, pixels
+):
+    project, query = farm
+    grid = TRANSFORM @ Affine.translation(9000, 0) @ Affine.scale(3)
+    project.add(write_scene("coarse", pixels["optical"][:, :900:3, :900:3], transform=grid))
+    run(project.index())
+    results = project.search(
+        replace(query, top=1).marked("wrong", Tile("coarse", Box(0, 0, 32, 32)))
+    )
+    assert "no closer look at coarse" in results.notes[0] and not results.count.marked
+
+
+def test_ground_with_no_data_uses_none_of_the_budget(farm, write_scene, pixels, monkeypatch):
+    project, query = farm
+    collared = np.zeros((3, 1152, 1152), np.uint8)
+    collared[:, :384, :384] = pixels["optical"][:, 640:1024, 850:1234].clip(1)
+    project.add(write_scene("collared", collared, at=(9000, 0), nodata=0))
+    run(project.index())
+    monkeypatch.setattr(budget, "FINE_CELLS", 2 * 48**2)
+    results = project.search(query)
+    assert results.unseen == 0 and results.count.likely > 15

@@ -103,9 +103,9 @@ class CellLayer:
         held = valid.any((1, 2, 3))
         slots = np.arange(self._used, self._used + held.sum())
         self._used += len(slots)
-        if self._used > len(self._cells):
+        if self._used > len(self._cells):  # Fourfold, since what is not used costs no memory.
             self._cells, self._valid = (
-                _grown(a, 2 * self._used) for a in (self._cells, self._valid)
+                _grown(a, slots[0], 4 * self._used) for a in (self._cells, self._valid)
             )
         self._cells[slots] = in_blocks(self._whitening(raw.cells))[1][held]
         self._valid[slots] = valid[held, ..., 0]
@@ -119,8 +119,7 @@ def _picture(tiler: Tiler, window: Box, readers: Readers) -> tuple[Bytes, Bytes]
     return None
 
 
-def _grown(array: np.ndarray, length: int) -> np.ndarray:
-    """The added zeros take no memory until they are written to."""
+def _grown(array: np.ndarray, used: int, length: int) -> np.ndarray:
     grown = np.zeros((length, *array.shape[1:]), array.dtype)
-    grown[: len(array)] = array
+    grown[:used] = array[:used]
     return grown
