@@ -175,6 +175,8 @@ def test_what_was_computed_is_kept_and_damage_to_it_costs_only_time(farm, monkey
     project, query = farm
     with closing(project.searching(query)) as steps:  # Stopped half way.
         next(step for step in steps if step.label.startswith("Checking"))
+    with closing(project.searching(query)) as steps:
+        assert next(steps).interim.count
     hits = project.search(query).hits
 
     def reopened():

@@ -15,7 +15,7 @@ from rsretrieval_gui.engine.closer import budget
 from rsretrieval_gui.engine.closer.magnifier import Magnifier, Networks
 from rsretrieval_gui.engine.closer.plan import Plan, examples_for, plan_for
 from rsretrieval_gui.engine.closer.plane import Plane
-from rsretrieval_gui.engine.closer.ranking import marks_on, rank
+from rsretrieval_gui.engine.closer.ranking import Ranking, marks_on, rank
 from rsretrieval_gui.engine.closer.sighting import Sighting, fine_pass, strong_pass
 from rsretrieval_gui.engine.closer.things import as_results
 from rsretrieval_gui.engine.index.lazy import LazyDevice, LazyModel
@@ -36,8 +36,8 @@ NO_STRONG_NETWORK = (
 )
 
 
-class _Finished(NamedTuple):
-    """The last closer look, whose proposals can be ranked again at once."""
+class _Shown(NamedTuple):
+    """The last ranking of things, whose proposals can be ranked again at once."""
 
     plane: Plane
     first: Results
@@ -54,7 +54,7 @@ class CloserLook:
         )
         self._cache = cache
         self._magnifiers: LRUCache[Plan, Magnifier] = LRUCache(2)
-        self._last: _Finished | None = None
+        self._last: _Shown | None = None
         self._download_failed = False
 
     def search(self, take: Callable[[], Snapshot], query: Query, writable: bool) -> Steps[Results]:
@@ -97,17 +97,15 @@ class CloserLook:
         plane, subject = magnifier.plane, (yield from magnifier.subject(examples_for(first)))
         marked = marks_on(plane, first, subject.fine)
         panels, unseen = yield from budget.fine_panels(snapshot, first, plane)
-        sightings = [(yield from fine_pass(magnifier, subject, panels, marked))]
-        ranking = rank(plane, first, sightings)
-        interim = None if quietly else as_results(first, ranking, unseen)
+        fine = yield from fine_pass(magnifier, subject, panels, marked)
+        ranking = rank(plane, first, [fine])
+        interim = None if quietly else self._shown(first, ranking, unseen)
         yield Progress("Looking closer", 1, 1, interim=interim)
         try:
             if self._download_failed and not DINOV2.find():  # A mark must not wait to fail again.
                 raise WeightsUnavailableError(NO_STRONG_NETWORK)
             blocks = budget.strong_blocks(magnifier, first, ranking.boxes)
-            sightings += [
-                (yield from strong_pass(magnifier, subject, sightings[0], blocks, marked))
-            ]
+            strong = yield from strong_pass(magnifier, subject, fine, blocks, marked)
         except RetrievalError as error:
             self._download_failed = isinstance(error, WeightsUnavailableError)
             note = NO_STRONG_NETWORK if self._download_failed else f"{UNFINISHED} {error}"
@@ -115,9 +113,13 @@ class CloserLook:
         else:
             self._download_failed = False
             yield Progress("Checking the likeliest ground", 1, 1)
-            ranking = rank(plane, first, sightings)
-        few = [sighting.best(QUICK_PROPOSALS) for sighting in sightings]
-        self._last = _Finished(plane, first, few, unseen)
+            ranking = rank(plane, first, [fine, strong])
+        return self._shown(first, ranking, unseen)
+
+    def _shown(self, first: Results, ranking: Ranking, unseen: float) -> Results:
+        """Its proposals are kept, so that a mark is answered at once and never with tiles again."""
+        few = [sighting.best(QUICK_PROPOSALS) for sighting in ranking.sightings]
+        self._last = _Shown(ranking.plane, first, few, unseen)
         return as_results(first, ranking, unseen)
 
     def _magnifier(self, plan: Plan) -> Magnifier:
