@@ -3,12 +3,14 @@
 import time
 from dataclasses import replace
 
+import numpy as np
 from msgspec import structs
 
 from rsretrieval_gui.core.shapes import Tile
 from rsretrieval_gui.core.steps import Progress
 from rsretrieval_gui.engine.project import Project
 from rsretrieval_gui.engine.query.results import Hit
+from rsretrieval_gui.engine.query.scored_boxes import ScoredBoxes
 from rsretrieval_gui.search.count import Count
 
 FIRST, HALF, ALL = range(3)
@@ -17,7 +19,7 @@ FIRST, HALF, ALL = range(3)
 class CloserLook:
     def __init__(self, monkeypatch, scene, boxes):
         self.tiles = [Tile(scene, box) for box in boxes]
-        self.stage, self.unseen = ALL, 0
+        self.stage, self.unseen, self.listed = ALL, 0, None
         real = Project.searching
 
         def searching(project, query):
@@ -45,4 +47,7 @@ class CloserLook:
         hits = [Hit(tile, 1.0, None, "relevant") for tile in query.relevant] + rest
         likely, marked = sum(hit.score >= 0.5 for hit in rest), bool(query.relevant or query.wrong)
         count = Count(1 + len(query.relevant), likely, likely // 2, 2 * likely, marked, False)
-        return replace(first, hits=tuple(hits), count=count, suggested_threshold=0.5)
+        found = [Hit(Tile(patch.scene, patch.box), 1.0, None) for patch in query.patches] + hits
+        things = ScoredBoxes.of_tiles([h.tile for h in found], np.array([h.score for h in found]))
+        listed = tuple(hits[: self.listed])
+        return replace(first, hits=listed, count=count, things=things, suggested_threshold=0.5)

@@ -196,6 +196,36 @@ def test_sites_count_the_things_from_an_even_chance(counter):
     assert sites.summary.text().startswith("1 counted")
 
 
+def test_sites_take_in_the_things_that_the_grid_does_not_list(early, look):
+    look.stage, look.listed = ALL, 2
+    early.wait()
+    sites = early.panel("Sites")
+    assert sites.summary.text().startswith(f"{1 + early.session.results.count.likely} counted")
+    assert sites._scored.counts.sum() == len(look.tiles)
+
+
+def test_a_larger_example_is_not_asked_for_while_a_closer_look_may_do(early):
+    assert early.session.results.tile_notes and not early.window.results.notes.isVisible()
+
+
+def test_marks_bring_a_total_and_if_none_is_wrong_a_hint(counter, monkeypatch):
+    monkeypatch.setattr("rsretrieval_gui.ui.hits.panel.ONE_SIDED", 2)
+    counter.press("R", "R")
+    counter.wait()
+    total, detail = 3 + counter.session.results.count.likely, counter.window.results._detail
+    assert detail.text().startswith(f"About {total} in all\n2 relevant, 0 wrong. Try Ask me")
+    counter.press("W")
+    counter.wait()
+    assert "Ask me" not in detail.text()
+
+
+def test_a_flight_from_the_whole_scene_outlasts_a_change_of_size(counter):
+    counter.press("F", "E")
+    counter.panes[0].canvas.view.sigResized.emit(None)
+    counter.wait()
+    assert counter.panes[0].seen.width() < 500
+
+
 def test_no_two_actions_share_a_key_and_drawing_needs_a_query(analyst):
     keys = [action.shortcut().toString() for action in analyst.window.findChildren(QAction)]
     assert {key for key in keys if key and keys.count(key) > 1} == set()

@@ -23,6 +23,8 @@ from rsretrieval_gui.ui.weights import choose_weights
 
 MAPPING = "index", "align"
 """The purposes of the jobs that may learn a mapping between sensors."""
+ONE_SIDED = 20
+"""With this many relevant marks to each wrong one, more of the best hits teach little."""
 
 
 class HitsPanel(QWidget):
@@ -147,10 +149,12 @@ class HitsPanel(QWidget):
             self._update()
 
     def _notes_on(self, results: Results) -> list[str]:
-        """A mapping that may yet be learned is no reason for a warning."""
+        """What a closer look or a mapping may yet put right is no reason for a warning."""
+        passing = results.tile_notes if self._session.looking and results.hits else ()
+        notes = [note for note in results.notes if note not in passing]
         if not (results.unreached and any(map(self._session.jobs.is_running, MAPPING))):
-            return list(results.notes)
-        others = [note for note in results.notes if note not in results.unreached]
+            return notes
+        others = [note for note in notes if note not in results.unreached]
         return ["The other sensor's hits will follow.", *others]
 
     def _update(self) -> None:
@@ -205,6 +209,10 @@ class HitsPanel(QWidget):
             marks = "Mark hits: R relevant, W wrong"
         if self._hits.asking and results.count:  # The count has taken the summary's place.
             marks = self.summary.text()
+        elif results.count and len(query.relevant) >= ONE_SIDED * (1 + len(query.wrong)):
+            marks += ". Try Ask me (A)."
+        if (count := results.count) and count.marked and count.likely and not count.settled:
+            marks = f"About {count.confirmed + count.likely:,} in all\n{marks}"
         codes = [f"{name} codes"] if (name := results.query.method.codes) else []
         method = ", ".join([*self._unusual_features(results), *codes, *transfers])
         self._detail.setText(f"{marks}\n{method}".strip())

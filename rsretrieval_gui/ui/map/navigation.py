@@ -98,5 +98,5 @@ class Navigation(QObject):
     def _refit(self) -> None:
         """A scene that was shown whole goes on filling its pane when that changes size."""
         scene, view = self.leader.scene, self.leader.canvas.view
-        if scene and view.targetRect().contains(QRectF(*scene.box)):
+        if scene and self.idle and view.targetRect().contains(QRectF(*scene.box)):
             self.fit()

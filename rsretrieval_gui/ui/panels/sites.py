@@ -167,8 +167,10 @@ class SitesPanel(QWidget):
     def _show_estimate(self) -> None:
         if self._scored and (threshold := self._sites.threshold) is not None:
             results, work = self._scored.results, self._session.work
-            estimate = results.count or work.estimate(results.query, results.targets, threshold)
-            self.estimate.setText(str(estimate))
+            if results.count:
+                self.estimate.setText(f"From every hit's chance, high or low: {results.count}")
+            else:
+                self.estimate.setText(str(work.estimate(results.query, results.targets, threshold)))
 
     def _check(self) -> None:
         if not (scored := self._scored) or (threshold := self._sites.threshold) is None:

@@ -42,13 +42,18 @@ def scoring(results: Results, earlier: Scored | None) -> Steps[Scored]:
         layers = yield from score_layers(results)
         overlays = _coloured(layers)
     if results.count:
-        chances = [hit.score for hit in results.hits if not hit.mark]
-        counts, edges = np.histogram(chances, CHANCE_BINS, (0, 1))
+        counts, edges = np.histogram(_chances(results), CHANCE_BINS, (0, 1))
         legend = "unlike", "like the query"
     else:
         counts, edges = histogram(layers)
         legend = f"{edges[0]:z.2f}", f"score {edges[-1]:.2f}"
     return Scored(results, layers, overlays, legend, counts, edges)
+
+
+def _chances(results: Results) -> np.ndarray:
+    """Of all that is unmarked. The hits alone may end at the threshold."""
+    assert results.things and results.count
+    return results.things.scores[results.count.confirmed :]
 
 
 def _coloured(layers: list[Surface]) -> dict[str, Overlay]:
@@ -72,7 +77,7 @@ def outlined(scored: Scored, threshold: float) -> Outlined:
 
 def _things(results: Results, confirmed: int, threshold: float) -> Outlined:
     """With no outlines, since the hits' own boxes are on the map."""
-    likely = sum(not hit.mark and hit.score >= threshold for hit in results.hits)
+    likely = np.count_nonzero(_chances(results) >= threshold)
     summary = (
         f"{confirmed + likely:,} counted: {confirmed:,} confirmed, "
         f"and {likely:,} with a chance of {threshold:.0%} or more"
