@@ -9,7 +9,7 @@ from rsretrieval_gui.core.arrays import Floats
 
 NEGLIGIBLE = 0.1
 """Smaller chances are left out. There are thousands of them, and too little is known of each."""
-MOST_DOUBT, LEAST_DOUBT = 1.5, 0.5
+MOST_DOUBT, LEAST_DOUBT = 2.2, 0.6
 """How far the log-odds of all hits may be off together: before any marks, and after many."""
 ENOUGH_MARKS, ENOUGH_WRONG = 30, 10
 """With fewer marks, or fewer wrong ones, a search has not seen where its good hits end."""
@@ -48,7 +48,8 @@ def estimate_count(chances: Floats, confirmed: int, relevant: int, wrong: int) -
         return float(shifted[shifted >= NEGLIGIBLE].sum())
 
     marks = relevant + wrong
-    doubt = max(LEAST_DOUBT, MOST_DOUBT / math.sqrt(1 + marks / 10))
+    # It takes marks of both kinds to show where the right hits end.
+    doubt = max(LEAST_DOUBT, MOST_DOUBT / math.sqrt(1 + min(relevant, wrong) / 3 + marks / 100))
     likely = expected(0)
     low, high = (
         likely + sign * math.hypot(expected(sign * doubt) - likely, math.sqrt(likely))

@@ -17,6 +17,9 @@ from rsretrieval_gui.search.objects.chances import Rater
 from rsretrieval_gui.search.objects.detector import SAME_THING, Exemplar, Marked
 from rsretrieval_gui.search.objects.template import describe
 
+MARGIN = 1.04
+"""Hits are this much wider than their fits, which fall short of large things. Marks are narrowed
+by as much, or boxes would grow with each round."""
 UNCHECKED = 0.03
 """Taken off the score of a proposal that the strong network has passed over."""
 SHADOWED, WIDER = 0.3, 1.3
@@ -60,7 +63,7 @@ def marks_on(plane: Plane, first: Results, exemplar: Exemplar) -> Marked:
     """Those that can teach the closer look."""
     query = first.query
     relevant, wrong = (plane.place(boxes_by_scene(own)) for own in (query.relevant, query.wrong))
-    return Marked(exemplar.single(relevant), wrong)
+    return Marked(exemplar.single(scaled(relevant, 1 / MARGIN)), wrong)
 
 
 def rank(plane: Plane, first: Results, sightings: Sequence[Sighting]) -> Ranking:

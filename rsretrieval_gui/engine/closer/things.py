@@ -7,7 +7,7 @@ import numpy as np
 from rsretrieval_gui.core.query import DEFAULT_TOP
 from rsretrieval_gui.core.shapes import Tile
 from rsretrieval_gui.core.wording import listed
-from rsretrieval_gui.engine.closer.ranking import Ranking
+from rsretrieval_gui.engine.closer.ranking import MARGIN, Ranking
 from rsretrieval_gui.engine.query.hits import hits_at, listed_hits, marked_places
 from rsretrieval_gui.engine.query.results import Results
 from rsretrieval_gui.engine.query.scored_boxes import ScoredBoxes
@@ -17,8 +17,6 @@ from rsretrieval_gui.search.objects.boxes import scaled
 
 EVEN = 0.5
 """The default cut: a hit with this chance is as likely right as wrong."""
-MARGIN = 1.07
-"""Fitted boxes are enlarged by this. A fit falls short of a large thing more than it overshoots."""
 TILE_CHANCE = 0.4
 """The most that a tile of the first ranking is given, on ground that had no closer look."""
 UNSEEN = "The closer look took in the likeliest {:.0%} of the ground. The rest is not counted."

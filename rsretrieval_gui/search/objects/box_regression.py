@@ -15,8 +15,8 @@ from rsretrieval_gui.search.objects.template import ridge_regression
 
 TRIES = 40
 """Rough boxes for each right one."""
-RIDGE = 0.6
-MARK_WEIGHT = 0.25
+RIDGE = 1.0
+MARK_WEIGHT = 0.15
 """Against a view. Most marks have boxes that were fitted here, whose errors would build up."""
 MOST_STRETCH = 0.7
 """As a logarithm."""
@@ -35,7 +35,7 @@ class Corrections(NamedTuple):
         side = sides(right)[:, None]
         # A scan knows a thing's place and size better than it knows its shape.
         shapes = side * (right[:, 2:] / side) ** random.uniform(-0.3, 1.2, side.shape)
-        rough = jittered(np.hstack([right[:, :2], shapes]), 0.12, 0.35, 0.15, random)
+        rough = jittered(np.hstack([right[:, :2], shapes]), 0.12, 0.3, 0.15, random)
         moves = (right[:, :2] - rough[:, :2]) / rough[:, 2:]
         wanted = moves[:, :1], moves[:, 1:], np.log(right[:, 2:] / rough[:, 2:])
         clues = _clues(maps, rough)

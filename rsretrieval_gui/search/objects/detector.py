@@ -20,14 +20,14 @@ from rsretrieval_gui.search.objects.template import Moments, Template, describe
 
 SIZES = 1, 0.5, 0.63, 0.8, 1.26, 1.6, 2, 2.6
 """Of the boxes that are tried, as multiples of the example's."""
-SIZE_PRIOR = 0.1
+SIZE_PRIOR = 0.27
 """About the share of its score that a box loses for being half or twice the example's size."""
 TYPICAL_BOXES = 3000
 MISFITS = 40
 """Badly placed boxes round each right one, from which the template learns where a centre is."""
-WANTED_WEIGHT, MISFIT_WEIGHT, WRONG_WEIGHT = 0.05, 0.15, 0.05
+WANTED_WEIGHT, MISFIT_WEIGHT, WRONG_WEIGHT = 0.05, 0.12, 0.05
 """Of each kind of box as a whole, against 1 for typical ground."""
-VIEWS_WORTH = 5
+VIEWS_WORTH = 10
 """All the views of the example count as this many marks."""
 FLOOR_QUANTILE = 0.93
 """Boxes that do no better than this share of typical ground are never proposals."""
