@@ -20,6 +20,9 @@ from rsretrieval_gui.search.reference import sample_rows
 from rsretrieval_gui.storage.looks import LookCache
 
 FINE, STRONG = Reduction(64, 0.5, 1), Reduction(96, 1, 1.3)
+SIZE_PRIORS = 0.1, 0.27
+"""See `Exemplar`. The second is for enlarged ground, whose blur makes any speck look like a
+small thing."""
 TYPICAL_PANELS, TYPICAL_BLOCKS = 40, 64
 """How many pieces of the reference each network is shown, to learn what is typical."""
 
@@ -81,8 +84,10 @@ class Magnifier:
         if examples not in self._subjects:
             yield from self.fine.learn(panels := self.typical_panels())
             views, ground = ExampleViews(self.plane, examples), (yield from self.fine.map(panels))
-            seen = yield from views.seen_by(self.fine)
-            self._subjects[examples] = Subject(views, Exemplar([seen], views.boxes, [ground]))
+            seen, prior = (yield from views.seen_by(self.fine)), SIZE_PRIORS[self.plane.zoom > 1]
+            self._subjects[examples] = Subject(
+                views, Exemplar([seen], views.boxes, [ground], prior)
+            )
         return self._subjects[examples]
 
     def strengthen(self, subject: Subject) -> Steps[Exemplar]:
@@ -92,5 +97,7 @@ class Magnifier:
             yield from self.strong.learn(blocks)
             seen = yield from subject.views.seen_by(self.strong)
             typical = yield from self.strong.map(blocks)
-            subject.strong = Exemplar([*views, seen], boxes, [ground, typical])
+            subject.strong = Exemplar(
+                [*views, seen], boxes, [ground, typical], subject.fine.size_prior
+            )
         return subject.strong

@@ -20,8 +20,6 @@ from rsretrieval_gui.search.objects.template import Moments, Template, describe
 
 SIZES = 1, 0.5, 0.63, 0.8, 1.26, 1.6, 2, 2.6
 """Of the boxes that are tried, as multiples of the example's."""
-SIZE_PRIOR = 0.27
-"""About the share of its score that a box loses for being half or twice the example's size."""
 TYPICAL_BOXES = 3000
 MISFITS = 40
 """Badly placed boxes round each right one, from which the template learns where a centre is."""
@@ -64,6 +62,8 @@ class Exemplar:
     """Of the thing in each view."""
     ground: Sequence[CellMap]
     """Typical ground."""
+    size_prior: float
+    """About the share of its score that a box loses for being half or twice the example's size."""
 
     @cached_property
     def shapes(self) -> Floats:
@@ -113,7 +113,7 @@ class Exemplar:
     def detect(self, maps: Sequence[CellMap], marked: Marked, template: Template) -> Proposals:
         """Wherever the last of `maps` has cells, best first. Some may be of the marked things."""
         shapes = self.shapes
-        priors = np.exp(-SIZE_PRIOR * np.log2(np.sqrt(shapes.prod(1)) / shapes[0, 0]) ** 2)
+        priors = np.exp(-self.size_prior * np.log2(np.sqrt(shapes.prod(1)) / shapes[0, 0]) ** 2)
         floor = float(
             np.clip(np.quantile(np.r_[0, template(self.typical)], FLOOR_QUANTILE), 0.02, WEAK)
         )
