@@ -23,7 +23,7 @@ def stated_kind(values: Values, roles: list[str], clues: str) -> Kind | None:
 
 
 def guess_kind(values: Values, windows: list[Values], roles: list[str], clues: str) -> Kind:
-    """`values` are valid pixels (band, n); `windows` are equal cuts (band, row, col), unreduced."""
+    """`values` are valid pixels (band, n); `windows` are full-resolution cuts (band, row, col)."""
     if stated := stated_kind(values, roles, clues):
         return stated
     if len(roles) > 4 or not values.size:
@@ -84,9 +84,11 @@ def _is_terrain(windows: list[Values]) -> bool:
 
 def _is_speckled(windows: list[Values], grey: bool) -> bool:
     """Speckle makes even the smoothest ground rough, and its outliers are dark, not bright."""
-    if not windows or min(windows[0].shape[1:]) <= CELL:
+    shapes = {window.shape for window in windows if min(window.shape[1:]) > CELL}
+    if not shapes:
         return False
-    smoothest, typical, skew, agreement = np.median(_grain(np.stack(windows, 1)), axis=1)
+    stacks = (np.stack([w for w in windows if w.shape == shape], 1) for shape in shapes)
+    smoothest, typical, skew, agreement = np.median(np.hstack([*map(_grain, stacks)]), axis=1)
     # Fine detail is the same in all optical bands, where each polarisation has its own speckle.
     # So has the sensor's noise over dark water, but that has no tail of bright values.
     independent = grey or (agreement < 0.65 and np.median([_tail(w) for w in windows]) > 1.1)
